@@ -15,7 +15,10 @@ TEST_PACKAGES=(
 if grep -qsx 'ID=debian' /etc/os-release; then TEST_PACKAGES+=(chromium); fi
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
 # Servers that the tests run against. They are unpacked, never installed, so no service starts.
-PEER_PACKAGES=(prometheus prometheus-alertmanager victoria-metrics busybox-static containerd prometheus-node-exporter runc)
+PEER_PACKAGES=(
+  influxdb prometheus prometheus-alertmanager victoria-metrics
+  busybox-static containerd prometheus-node-exporter runc
+)
 # What Debian lacks: Kubernetes, and NVIDIA's nvml.h. The tests that need them skip where there is no micromamba.
 CONDA_PACKAGES=(cuda-nvml-dev=13.2 etcd kubernetes-client=1.34 kubernetes-node=1.34 kubernetes-server=1.34)
 

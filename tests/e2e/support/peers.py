@@ -67,11 +67,38 @@ def prometheus(folder, config=None, flags=(), port=None, ready=None):
 
 
 @contextlib.contextmanager
-def victoria_metrics(folder, flags=()):
+def victoria_metrics(folder, flags=(), port=None):
     folder.mkdir(parents=True, exist_ok=True)
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{port or free_port()}"
     command = [PEERS / "victoria-metrics", f"-storageDataPath={folder}/data", f"-httpListenAddr={address}",
                "-retentionPeriod=100y", *flags]
     with running(command, folder / "victoria-metrics.log"):
         wait_for(lambda: get(f"http://{address}/health"), f"VictoriaMetrics (see {folder}/victoria-metrics.log)")
         yield f"http://{address}"
+
+
+def influxdb_command(folder, port, settings=None):
+    """Debian's InfluxDB 1, which reports to nobody. `settings` maps a section of its config to keys and values."""
+    folder.mkdir(parents=True, exist_ok=True)
+    sections = {
+        "meta": {"dir": f"{folder}/data/meta"},
+        "data": {"dir": f"{folder}/data/data", "wal-dir": f"{folder}/data/wal", "query-log-enabled": False},
+        "monitor": {"store-enabled": False},
+        "http": {"bind-address": f"127.0.0.1:{port}", "log-enabled": False},
+    }
+    # Debian's build has the first of these switches, and InfluxData's the second.
+    lines = ["reporting-enabled = false", "reporting-disabled = true", f'bind-address = "127.0.0.1:{free_port()}"']
+    for name in sections | (settings or {}):
+        values = sections.get(name, {}) | (settings or {}).get(name, {})
+        lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
+    (folder / "influxdb.conf").write_text("\n".join(lines) + "\n")
+    return [PEERS / "influxd", "run", "-config", folder / "influxdb.conf"]
+
+
+@contextlib.contextmanager
+def influxdb(folder, settings=None, port=None):
+    """Yields its URL. Its data stays in `folder`."""
+    port = port or free_port()
+    with running(influxdb_command(folder, port, settings), folder / "influxdb.log"):
+        wait_for(lambda: get(f"http://127.0.0.1:{port}/ping") == "", f"InfluxDB (see {folder}/influxdb.log)")
+        yield f"http://127.0.0.1:{port}"
