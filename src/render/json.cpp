@@ -77,6 +77,7 @@ Json row_json(const Row& row, bool snapshot) {
       .set("cost", money(row.cost))
       .set("priced_cost", rounded(row.cost.priced * scale))
       .set("wasted_cost", money(row.wasted_cost))
+      .set("priced_wasted_cost", rounded(row.wasted_cost.priced * scale))
       .set("wasted_is_lower_bound", sums.waste_may_hide())
       .set("unallocated_cost", row.has_capacity ? money(row.unallocated_cost) : Json())
       .set("energy_kwh", snapshot ? Json() : rounded(sums.energy_kwh()));

@@ -25,7 +25,8 @@ void add_schemas(Schemas& schemas) {
       hours: Hours, requested_hours: number?, inferred_hours: number, unattributed_hours: number, estimated_hours: number,
       residency: number?, true_utilization: number? 'mean SM activity', tensor_utilization: number?,
       coverage: {*: number?} 'the share of allocated time that has each signal', cost: number? 'null where a price is missing',
-      priced_cost: number, wasted_cost: number?, wasted_is_lower_bound: boolean, unallocated_cost: number?, energy_kwh: number?})";
+      priced_cost: number, wasted_cost: number?, priced_wasted_cost: number, wasted_is_lower_bound: boolean,
+      unallocated_cost: number?, energy_kwh: number?})";
   schemas["Finding"] = R"({kind: idle|hollow|stuck|straggler|empty-node|unrequested, cluster: string?, team: string?,
       namespace: string?, workload: string?, workload_kind: string?, user: string?, node: string?, nodes: [string], pods: [string],
       devices: [string], model: string?, attribution: observed|inferred|unknown, estimated: boolean, gpus: number, since: time,

@@ -1,13 +1,25 @@
 import { describe, expect, test } from "vitest";
 import { across, gapsOf, mean, valueTicks } from "../src/charts/scales";
-import { amount, duration, money, percent } from "../src/lib/format";
+import { amount, duration, money, percent, percentAgainst } from "../src/lib/format";
 import { covers } from "../src/pages/alerts/filter";
 
 test("what is unknown or tiny never reads as zero", () => {
   expect([amount(null), percent(null), money(null, "USD"), duration(null)]).toEqual(Array(4).fill("unknown"));
-  expect([amount(0.001), percent(0.001), percent(0)]).toEqual(["<0.01", "<1%", "0%"]);
+  expect([amount(0.001), percent(0.001), percent(0)]).toEqual(["<0.01", "0.1%", "0%"]);
+  expect([0.0001, 0.997, 0.9999, 1].map(percent)).toEqual(["<0.1%", "99.7%", ">99.9%", "100%"]);
+  expect([money(0.001, "USD"), money(0, "USD")]).toEqual(["<$0.01", "$0"]);
   expect([money(1234.5, "EUR"), money(3.5, "credits")]).toEqual(["€1,235", "3.50 credits"]);
   expect([59, 3599, 3660, 90_000].map(duration)).toEqual(["59s", "59m", "1h 1m", "1d 1h"]);
+});
+
+test("a share that just misses its target does not read as the target", () => {
+  expect([0.6999, 0.696, 0.7, 0.704, 0.5].map((value) => percentAgainst(value, 0.7))).toEqual([
+    "69.9%",
+    "69.6%",
+    "70%",
+    "70%",
+    "50%",
+  ]);
 });
 
 test("a gap is where no line has a value, and a mean leaves out what is missing", () => {

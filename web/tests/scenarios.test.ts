@@ -86,6 +86,20 @@ describe.skipIf(!CHROMIUM)("the dashboard", () => {
     expect((await alertOf("notebook")).muted).toBeNull();
   });
 
+  test("while the audit is being made, the overview lists the costliest open alerts in its place", async () => {
+    // As the server answers while it makes the same audit for someone else.
+    const audit = (url: URL) => url.pathname.endsWith("/audit");
+    await page.route(audit, (route) => route.fulfill({ status: 503, json: { error: "it is being made" } }));
+    await page.goto(`${proxy.url}/`);
+    await shows("These are open alerts.");
+    expect(await card("Reclaim first").innerText()).toMatch(/vision\/notebook is idle[^]*\$360/);
+    expect(await text()).toContain("Checking whether these numbers can be trusted");
+    expect(await card("Reclaimable").innerText()).not.toContain("$");
+    await page.unroute(audit);
+    await shows("3 ongoing findings");
+    expect(await text()).not.toMatch(/These are open alerts|Checking whether/);
+  });
+
   test("a message's link leads through the login to its alert, which can be acknowledged", async () => {
     await server.ask("users", { name: "olga", role: "operator", password: "plum tractor seven" });
     const stranger = await browser.newPage();

@@ -34,13 +34,25 @@ export function counted(value: number, noun: string, plural = `${noun}s`): strin
   return `${amount(value)} ${amount(value) === "1" ? noun : plural}`;
 }
 
+/** As the terminal writes it: only none reads as 0%, and only all as 100%. */
 export function percent(ratio: Maybe): string {
   if (ratio == null) return UNKNOWN;
-  return ratio > 0 && ratio < 0.005 ? "<1%" : `${Math.round(ratio * 100)}%`;
+  const value = ratio * 100;
+  if (value > 1e-6 && value < 0.05) return "<0.1%";
+  if (value >= 99.95 && value < 100 - 1e-6) return ">99.9%";
+  const fine = (value > 1e-6 && value < 0.95) || (value >= 99.5 && value < 99.95);
+  return `${fine ? value.toFixed(1) : Math.round(value)}%`;
+}
+
+/** A share beside its target. One that just misses it must not read the same. */
+export function percentAgainst(ratio: Maybe, target: Maybe): string {
+  if (ratio == null || target == null || ratio >= target || percent(ratio) !== percent(target)) return percent(ratio);
+  return `${(Math.floor(ratio * 1000) / 10).toFixed(1)}%`;
 }
 
 export function money(value: Maybe, currency: string, { short = false } = {}): string {
   if (value == null) return UNKNOWN;
+  if (value > 0 && value < 0.005 && !short) return `<${money(0.01, currency)}`;
   const digits = value !== 0 && Math.abs(value) < 100 ? 2 : 0;
   const size: Intl.NumberFormatOptions = short
     ? { notation: "compact", minimumFractionDigits: 0, maximumFractionDigits: Math.abs(value) < 1 ? 2 : 1 }

@@ -28,7 +28,10 @@ export const GLOSSARY = {
     "Tensor activity",
     "The share of time in which the tensor cores work. A lower bound on true utilization.",
   ],
-  cost: ["Cost", "Allocated GPU-hours times their price. It is unknown where a model has no price."],
+  cost: [
+    "Cost",
+    "Allocated GPU-hours times their price. Where a model has no price it is “at least” the rest, or unknown.",
+  ],
   wasted: [
     "Wasted",
     "The cost of idle and hollow time. It is “at least” where some time is unverified or unobserved, since that may hide more.",

@@ -12,6 +12,11 @@ export function hoursOf(row: Schemas["Row"]): ByState {
 }
 
 export const totalOf = (values: ByState) => STATES.reduce((total, state) => total + (values[state] ?? 0), 0);
+/** The share of allocated time in which waste could hide, or 0 where that is too little to mention. */
+export function unjudged(row?: Schemas["Row"]): number {
+  const share = row ? (row.hours.unverified + row.hours.unobserved) / row.allocated_hours : 0;
+  return share >= 0.05 ? share : 0;
+}
 export const isEmpty = (row: Schemas["Row"]) => totalOf(hoursOf(row)) === 0;
 
 /** How many colours there are for teams, GPUs and other things that are not states. */

@@ -1,10 +1,24 @@
 import { useState } from "react";
 import { FRESH, request, useApi, type Schemas } from "../api/client";
+import { useFleet } from "../api/me";
 import { StateName } from "../charts/states";
-import { ago, amount, duration, moment, money, secondsOf, shortModel, sum } from "../lib/format";
+import {
+  ago,
+  amount,
+  counted,
+  duration,
+  MINUTE,
+  moment,
+  money,
+  percent,
+  secondsOf,
+  shortModel,
+  sum,
+} from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import { around, hasWorkload, subjectHref, subjectName } from "../lib/links";
 import type { Range } from "../lib/range";
+import { isEmpty, unjudged } from "../lib/states";
 import { Async, Empty, Loading } from "../ui/Async";
 import { Badge, Button, Facts, Stat } from "../ui/basics";
 import { Code } from "../ui/Code";
@@ -23,11 +37,15 @@ import {
   useAlerts,
   type Alert,
 } from "./alerts";
+import { AtListPrices, usesListPrices } from "./ledger";
+import { NothingRecorded } from "./timeline";
 
 export type Finding = Schemas["Finding"] & {
   snooze?: Schemas["Snooze"];
   /** It was there when the range began. */
   older?: boolean;
+  /** It was going on when the range or the samples ended, and that is too long ago to act on. */
+  dated?: boolean;
   /** The open alert that tells of it. */
   alert?: Alert;
 };
@@ -62,21 +80,38 @@ function alertsByTarget(alerts: Alert[] = []) {
   return new Map(entries.reverse());
 }
 
-/** The audit reads every node-hour, so no page waits for it and it is seldom asked again. */
-export function useFindings(range: Range, wanted: (finding: Finding) => boolean = () => true, enabled = true) {
+// More than an audit is shared for, with the rounding of its window.
+const DATED_AFTER = 30 * MINUTE;
+
+/**
+ * The audit reads every node-hour, so no page waits for it and it is seldom asked again. `row` is the time in which the
+ * `wanted` findings were looked for, where that is not all of the audit's.
+ */
+export function useFindings(
+  range: Range,
+  wanted: (finding: Finding) => boolean = () => true,
+  { enabled = true, row }: { enabled?: boolean; row?: Schemas["Row"] } = {},
+) {
   const audit = useApi("audit", { ...range, by: "cluster", reuse: true }, { fresh: FRESH.slow, enabled });
   const snoozes = new Map(useApi("snoozes").data?.snoozes.map((snooze) => [targetKey(snooze), snooze]));
   const alerts = alertsByTarget(useAlerts().data?.alerts);
-  const all = (audit.data?.findings ?? []).filter(wanted).map((finding): Finding => ({
-    ...finding,
-    older: secondsOf(finding.since) <= secondsOf(audit.data?.window.from ?? 0),
-    snooze: snoozes.get(targetKey(targetOf(finding))),
-    alert: finding.ongoing ? alerts.get(targetKey(targetOf(finding))) : undefined,
-  }));
+  const present = secondsOf(useFleet().data?.at ?? 0);
+  const all = (audit.data?.findings ?? []).filter(wanted).map((finding): Finding => {
+    const dated = finding.ongoing && secondsOf(finding.until) < present - DATED_AFTER;
+    return {
+      ...finding,
+      dated,
+      older: secondsOf(finding.since) <= secondsOf(audit.data?.window.from ?? 0),
+      snooze: snoozes.get(targetKey(targetOf(finding))),
+      alert: finding.ongoing && !dated ? alerts.get(targetKey(targetOf(finding))) : undefined,
+    };
+  });
   const ongoing = all.filter((each) => each.ongoing).sort((a, b) => (b.monthly_cost ?? 0) - (a.monthly_cost ?? 0));
   return {
     audit,
     currency: audit.data?.currency ?? "",
+    unjudged: unjudged(row ?? audit.data?.total),
+    recorded: !audit.data || !isEmpty(audit.data.total),
     ongoing,
     open: ongoing.filter((each) => !each.snooze),
     snoozed: ongoing.filter((each) => each.snooze),
@@ -86,20 +121,24 @@ export function useFindings(range: Range, wanted: (finding: Finding) => boolean 
 export type Findings = ReturnType<typeof useFindings>;
 
 /** As in the audit, snoozed findings count: they still cost. */
-export function ReclaimableStat({ findings: { audit, ongoing, snoozed, currency } }: { findings: Findings }) {
+export function ReclaimableStat({ findings }: { findings: Findings }) {
+  const { audit, ongoing, snoozed, currency, recorded } = findings;
   const priced = ongoing.flatMap((each) => each.monthly_cost ?? []);
-  const known = audit.data && (priced.length > 0 || ongoing.length === 0);
+  const known = audit.data && recorded && (priced.length > 0 || ongoing.length === 0);
   const gpus = sum(ongoing.map((each) => each.gpus));
+  const found = ongoing.some((each) => each.dated && each.until === audit.data?.window.to)
+    ? `${counted(ongoing.length, "finding")} at the range's end`
+    : counted(ongoing.length, "ongoing finding");
   return (
     <Stat
       label={<Term name="reclaimable" />}
-      before={priced.length < ongoing.length && "at least"}
+      before={(priced.length < ongoing.length || findings.unjudged > 0) && "at least"}
       value={audit.isPending ? undefined : money(known ? sum(priced) : null, currency)}
       after="a month"
     >
-      {audit.data &&
-        `${amount(gpus)} GPU${gpus === 1 ? "" : "s"} in ${ongoing.length} ongoing finding${ongoing.length === 1 ? "" : "s"}`}
-      {snoozed.length > 0 && `, ${snoozed.length} snoozed`}
+      {audit.data && (ongoing.length === 0 ? "No ongoing finding" : `${counted(gpus, "GPU")} in ${found}`)}
+      {snoozed.length > 0 && `, ${amount(snoozed.length)} snoozed`}
+      {priced.length > 0 && usesListPrices(audit.data) && <AtListPrices />}
     </Stat>
   );
 }
@@ -110,12 +149,13 @@ function Kind({ kind }: Pick<Finding, "kind">) {
 
 function FindingHead({ finding, currency }: { finding: Finding; currency: string }) {
   const { ongoing, since, until, nodes } = finding;
+  const current = ongoing && !finding.dated;
   return (
     <div className="entry">
       <div>
         <div className="row">
           <h3>
-            <Link href={subjectHref(finding, around(since, ongoing ? null : until))}>{subjectName(finding)}</Link>
+            <Link href={subjectHref(finding, around(since, current ? null : until))}>{subjectName(finding)}</Link>
           </h3>
           <Badge>
             <Kind kind={finding.kind} />
@@ -126,7 +166,7 @@ function FindingHead({ finding, currency }: { finding: Finding; currency: string
             `${amount(finding.gpus)} × ${shortModel(finding.model)}`,
             nodes.length > 1 ? `${nodes.length} nodes` : hasWorkload(finding) && finding.node,
             hasWorkload(finding) && finding.team && `team ${finding.team}`,
-            `for ${finding.older ? "at least " : ""}${duration(secondsOf(until) - secondsOf(since))}${ongoing ? "" : `, until ${moment(until)}`}`,
+            `for ${finding.older ? "at least " : ""}${duration(secondsOf(until) - secondsOf(since))}${current ? "" : `, ${ongoing ? "as of" : "until"} ${moment(until)}`}`,
             finding.alert && <Link href={alertHref(finding.alert)}>alert {finding.alert.rule}</Link>,
             finding.attribution === "inferred" && <Term name="inferred" />,
             finding.estimated && <Term name="estimated" />,
@@ -199,7 +239,8 @@ interface DetailsProps {
 }
 
 export function FindingDetails({ finding, currency, whole }: DetailsProps) {
-  const { snooze, alert, ongoing, action, advice } = finding;
+  const { snooze, alert, dated, action, advice } = finding;
+  const ongoing = finding.ongoing && !dated;
   return (
     <div className="stack tight">
       <FindingHead finding={finding} currency={currency} />
@@ -210,6 +251,12 @@ export function FindingDetails({ finding, currency, whole }: DetailsProps) {
           `It has cost ${money(finding.cost, currency)} since ${moment(finding.since)}.`}
       </p>
       {ongoing && <p className="prose soft">{advice}</p>}
+      {dated && (
+        <p className="remark">
+          It was still going on at that time, and may have changed since.{" "}
+          <Link href={subjectHref(finding)}>Look at it now</Link> before you act.
+        </p>
+      )}
       {alert && !whole && <AlertNotes alert={alert} />}
       {snooze && (
         <p className="remark">
@@ -242,12 +289,20 @@ export function FindingDetails({ finding, currency, whole }: DetailsProps) {
 
 export const findingKey = (finding: Finding) => targetKey(targetOf(finding)) + finding.since + finding.devices.join();
 
-export function NoFindings({ snoozed }: { snoozed: number }) {
+export function NoFindings({ findings: { snoozed, unjudged, recorded } }: { findings: Findings }) {
+  if (!recorded) return <NothingRecorded />;
+  if (snoozed.length > 0) return <Empty icon="clock" title={`All that was found is snoozed (${snoozed.length})`} />;
+  if (unjudged > 0) {
+    return (
+      <Empty title="No ongoing waste was found">
+        But {percent(unjudged)} of allocated time was <Term name="unverified">unverified</Term> or{" "}
+        <Term name="unobserved">unobserved</Term>, and could not be judged.
+      </Empty>
+    );
+  }
   return (
     <Empty icon="good" title="Nothing to reclaim">
-      {snoozed > 0
-        ? `All that was found is snoozed (${snoozed}).`
-        : "No GPU is known to have been idle or hollow for long enough."}
+      No GPU has been idle or hollow for long enough.
     </Empty>
   );
 }
@@ -279,7 +334,7 @@ export function TopFindings({ findings }: { findings: Findings }) {
     <Async query={findings.audit} height={220} doing="Looking for waste…">
       {() =>
         findings.open.length === 0 ? (
-          <NoFindings snoozed={findings.snoozed.length} />
+          <NoFindings findings={findings} />
         ) : (
           <ol className="items">
             {findings.open.slice(0, 5).map((finding) => (

@@ -11,7 +11,16 @@ type Row = Schemas["Row"];
 interface Priced {
   row?: Row;
   currency?: string;
+  /** The prices are a cloud's list prices. */
+  listed?: boolean;
 }
+
+/** As in the terminal: where a price is missing, the part that has one is a lower bound. */
+const costOf = (row: Row) => ({ value: row.cost ?? (row.priced_cost || null), atLeast: row.cost === null });
+const wasteOf = (row: Row) => ({
+  value: row.wasted_cost ?? (row.priced_wasted_cost || null),
+  atLeast: row.wasted_cost === null || row.wasted_is_lower_bound,
+});
 
 /** Said where a mean rests on only part of the time. */
 function coverageNote(row: Row, signal: string) {
@@ -41,37 +50,47 @@ export function UtilizationStats({ row }: { row?: Row }) {
   );
 }
 
-export function CostStat({ row, currency = "", listed }: Priced & { listed?: boolean }) {
+/** Ends the note under a sum of money that is an estimate. */
+export function AtListPrices() {
   return (
-    <Stat label={<Term name="cost" />} value={row && money(row.cost, currency)}>
+    <>
+      , at <Term name="listPrices">list prices</Term>
+    </>
+  );
+}
+
+export function CostStat({ row, currency = "", listed }: Priced) {
+  return (
+    <Stat
+      label={<Term name="cost" />}
+      before={row && costOf(row).atLeast && "at least"}
+      value={row && money(costOf(row).value, currency)}
+    >
       {row && (
         <>
           {amount(row.allocated_hours)} <Term name="gpuHour" />
-          {row.cost === null
-            ? "; a model has no price"
-            : listed && (
-                <>
-                  , at <Term name="listPrices">list prices</Term>
-                </>
-              )}
+          {listed && costOf(row).value !== null && <AtListPrices />}
+          {row.cost === null && "; a model has no price"}
         </>
       )}
     </Stat>
   );
 }
 
-export function WastedStat({ row, currency = "" }: Priced) {
+export function WastedStat({ row, currency = "", listed }: Priced) {
   const hours = row ? row.hours.idle + row.hours.hollow : 0;
   return (
     <Stat
       label={<Term name="wasted" />}
-      before={row?.wasted_is_lower_bound && "at least"}
-      value={row && money(row.wasted_cost, currency)}
+      before={row && wasteOf(row).atLeast && "at least"}
+      value={row && money(wasteOf(row).value, currency)}
     >
       {row && row.allocated_hours > 0 && (
         <>
           {percent(hours / row.allocated_hours)} of allocated time was <Term name="idle">idle</Term> or{" "}
           <Term name="hollow">hollow</Term>
+          {listed && wasteOf(row).value !== null && <AtListPrices />}
+          {row.wasted_cost === null && "; a model has no price"}
         </>
       )}
     </Stat>
@@ -86,22 +105,20 @@ export function ledgerColumns<T>(rowOf: (item: T) => Row, currency: string): Col
     sort: (item: T) => value(rowOf(item)),
     cell: (item: T) => <Figure>{format(value(rowOf(item)))}</Figure>,
   });
-  const priced = (value: number | null) => money(value, currency);
+  const priced = (sumOf: typeof costOf) => ({
+    kind: "figure" as const,
+    sort: (item: T) => sumOf(rowOf(item)).value,
+    cell(item: T) {
+      const { value, atLeast } = sumOf(rowOf(item));
+      return <Figure atLeast={atLeast}>{money(value, currency)}</Figure>;
+    },
+  });
   return [
     { title: "GPU-hours", term: "allocated", ...figure((row) => row.allocated_hours, amount) },
     { title: "States", kind: "bar", minor: true, cell: (item) => <StateBar values={hoursOf(rowOf(item))} /> },
     { title: "Reported", term: "residency", minor: true, ...figure((row) => row.residency, percent) },
     { title: "True", term: "smActive", minor: true, ...figure((row) => row.true_utilization, percent) },
-    { title: "Cost", term: "cost", ...figure((row) => row.cost, priced) },
-    {
-      title: "Wasted",
-      term: "wasted",
-      kind: "figure",
-      sort: (item) => rowOf(item).wasted_cost,
-      cell(item) {
-        const { wasted_cost: cost, wasted_is_lower_bound: atLeast } = rowOf(item);
-        return <Figure>{(atLeast && cost !== null ? "≥ " : "") + priced(cost)}</Figure>;
-      },
-    },
+    { title: "Cost", term: "cost", ...priced(costOf) },
+    { title: "Wasted", term: "wasted", ...priced(wasteOf) },
   ];
 }

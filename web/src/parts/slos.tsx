@@ -1,6 +1,6 @@
 import { useApi, type Schemas } from "../api/client";
 import { Meter } from "../charts/states";
-import { percent } from "../lib/format";
+import { percent, percentAgainst } from "../lib/format";
 import { nameOf } from "../lib/glossary";
 import type { Range } from "../lib/range";
 import { Async, Empty } from "../ui/Async";
@@ -39,7 +39,7 @@ function Goal({ slo }: { slo?: Slo }) {
           </span>
         )}
         <b>
-          <Figure>{percent(value)}</Figure>
+          <Figure>{percentAgainst(value, target)}</Figure>
         </b>
         {target !== null && <span className="soft small">target {percent(target)}</span>}
       </div>

@@ -110,8 +110,8 @@ export function MoreLink({ href, children }: { href: string; children: ReactNode
 }
 
 /** A figure, quieter where it is unknown. */
-export function Figure({ children }: { children: string }) {
-  return children === UNKNOWN ? <span className="soft">{children}</span> : <>{children}</>;
+export function Figure({ atLeast, children }: { atLeast?: boolean; children: string }) {
+  return children === UNKNOWN ? <span className="soft">{children}</span> : <>{(atLeast ? "≥ " : "") + children}</>;
 }
 
 /** Short facts in a line, of which the empty ones are left out. */

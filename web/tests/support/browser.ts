@@ -72,10 +72,18 @@ export async function violations(page: Page, only?: string): Promise<string[]> {
     .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
 }
 
-/** What sticks out of the window, or is scrolled out of sight within its table. */
+/** What sticks out of the window, is scrolled out of sight within its table, or is a choice too long for its box. */
 export const overflows = (page: Page) =>
-  page.evaluate(() =>
-    [document.documentElement, ...document.querySelectorAll(".card, .table, dialog")]
-      .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1)
-      .map((box) => `${box.className || box.tagName}: ${box.textContent?.slice(0, 60)}`),
-  );
+  page.evaluate(() => {
+    const pen = document.createElement("canvas").getContext("2d")!;
+    const isCut = (box: Element) => {
+      if (!(box instanceof HTMLSelectElement)) return box.scrollWidth > box.clientWidth + 1;
+      const { fontWeight, fontSize, fontFamily, paddingLeft, paddingRight } = getComputedStyle(box);
+      pen.font = `${fontWeight} ${fontSize} ${fontFamily}`;
+      const room = box.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight);
+      return pen.measureText(box.selectedOptions[0]?.text ?? "").width > room + 2;
+    };
+    return [document.documentElement, ...document.querySelectorAll(".card, .table, dialog, select")]
+      .filter((box) => box.checkVisibility() && isCut(box))
+      .map((box) => `${box.className || box.tagName}: ${box.textContent?.slice(0, 60)}`);
+  });

@@ -16,8 +16,16 @@ export interface Tenant {
   habit: keyof typeof HABITS;
 }
 
-/** Each node's GPUs so many hours ago: held, free (null) or not reported (undefined). */
-export type Scene = (hoursAgo: number) => { nodes: Record<string, (Tenant | null | undefined)[]>; waiting: string[] };
+/** The cluster so many hours ago. */
+export type Scene = (hoursAgo: number) => {
+  /** Each node's GPUs: held, free (null) or not reported (undefined). */
+  nodes: Record<string, (Tenant | null | undefined)[]>;
+  waiting: string[];
+  /** Of the nodes that do not have T4s. */
+  models?: Record<string, string>;
+  /** The exporter gives no SM activity. */
+  residencyOnly?: boolean;
+};
 
 function podSamples(name: string, gpus: number, node?: string): Sample[] {
   const [namespace = "", ...rest] = name.split("/");
@@ -29,7 +37,7 @@ function podSamples(name: string, gpus: number, node?: string): Sample[] {
   ];
 }
 
-function samplesOf({ nodes, waiting }: ReturnType<Scene>, second: number): Sample[] {
+function samplesOf({ nodes, waiting, models, residencyOnly }: ReturnType<Scene>, second: number): Sample[] {
   const samples = waiting.flatMap((pod) => podSamples(pod, 4));
   for (const [node, gpus] of Object.entries(nodes)) {
     samples.push(["kube_node_status_capacity", { node, resource: "nvidia_com_gpu" }, gpus.length]);
@@ -40,13 +48,18 @@ function samplesOf({ nodes, waiting }: ReturnType<Scene>, second: number): Sampl
       if (tenant === undefined) return;
       const { util, sm, memory } = HABITS[tenant?.habit ?? "free"];
       const owner = tenant && podSamples(tenant.pod, 1)[1]?.[1];
-      const gpu = { gpu: `${index}`, UUID: `GPU-${node}-${index}`, modelName: "Tesla T4", Hostname: node };
+      const gpu = {
+        gpu: `${index}`,
+        UUID: `GPU-${node}-${index}`,
+        modelName: models?.[node] ?? "Tesla T4",
+        Hostname: node,
+      };
       const labels = { ...gpu, ...(owner && { namespace: owner.namespace ?? "", pod: owner.pod ?? "" }) };
       // Readings that never move would be diagnosed as frozen.
       const noise = (second % 7) / 7;
       const readings = {
         DEV_GPU_UTIL: util,
-        PROF_SM_ACTIVE: sm * (1 + noise / 100),
+        ...(!residencyOnly && { PROF_SM_ACTIVE: sm * (1 + noise / 100) }),
         DEV_FB_USED: memory,
         DEV_FB_FREE: 15_360 - memory,
         DEV_POWER_USAGE: 10 + 60 * sm + noise,

@@ -9,6 +9,8 @@ import { Term } from "../../ui/Tip";
 import { CostPage } from "./CostPage";
 import { useMonth } from "./month";
 
+type Hours = "gpu_hours" | "inferred_hours" | "estimated_hours" | "unobserved_hours";
+
 function CloseDialog({ month }: { month: string }) {
   return (
     <FormDialog
@@ -28,11 +30,13 @@ function BillTable({ statement }: { statement: Schemas["Statement"] }) {
   const { month, teams, currency, closed_at: closed } = statement;
   type Bill = (typeof teams)[number];
   if (teams.length === 0) return <Empty title="Nothing is recorded in this month" />;
-  const billed = (bill: Bill) => bill.closed ?? bill.current;
-  const hours = (field: "gpu_hours" | "inferred_hours" | "estimated_hours" | "unobserved_hours") => ({
+  const billed = (bill: Bill) => (closed ? bill.closed : bill.current);
+  // A team that appears only after the closing was billed for nothing.
+  const figure = (bill: Bill, field: Hours | "cost") => (closed && !bill.closed ? 0 : (billed(bill)?.[field] ?? null));
+  const hours = (field: Hours) => ({
     kind: "figure" as const,
-    sort: (bill: Bill) => billed(bill)?.[field] ?? null,
-    cell: (bill: Bill) => amount(billed(bill)?.[field]),
+    sort: (bill: Bill) => figure(bill, field),
+    cell: (bill: Bill) => amount(figure(bill, field)),
   });
   return (
     <>
@@ -48,12 +52,8 @@ function BillTable({ statement }: { statement: Schemas["Statement"] }) {
           {
             title: closed ? "Billed" : "Cost",
             kind: "figure",
-            sort: (bill) => billed(bill)?.cost ?? null,
-            cell: (bill) => (
-              <Figure>
-                {money(bill.closed || !closed ? billed(bill)?.cost : 0, statement.closed_currency ?? currency)}
-              </Figure>
-            ),
+            sort: (bill) => figure(bill, "cost"),
+            cell: (bill) => <Figure>{money(figure(bill, "cost"), statement.closed_currency ?? currency)}</Figure>,
           },
           closed !== null && {
             title: "Adjustment",
@@ -87,7 +87,11 @@ export function Bills() {
   const { administrator } = useMe();
   const [month, picker] = useMonth();
   const statement = useApi("months/{month}", { month });
-  const { closed_at: closedAt, closed_by: closedBy, teams = [] } = statement.data ?? {};
+  const {
+    closed_at: closedAt,
+    closed_by: closedBy,
+    teams = [],
+  } = (statement.isPlaceholderData ? undefined : statement.data) ?? {};
   const mayClose = administrator && closedAt === null && month < monthsAgo(0) && teams.length > 0;
   return (
     <CostPage about="What each team is charged for a month." actions={picker}>
@@ -96,7 +100,7 @@ export function Bills() {
         note={
           closedAt
             ? `Closed on ${moment(closedAt)}${closedBy ? ` by ${closedBy}` : ""}.`
-            : "Open: its figures can still change."
+            : closedAt === null && "Open: its figures can still change."
         }
         actions={
           mayClose && <Button onClick={() => openDialog(<CloseDialog month={month} />)}>Close the month…</Button>

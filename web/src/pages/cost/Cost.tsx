@@ -168,9 +168,9 @@ export function Cost() {
         </Notice>
       ))}
       {!ledger.error && (
-        <div className="grid stats">
+        <div className="grid stats" aria-busy={ledger.isPlaceholderData}>
           <CostStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
-          <WastedStat row={total} currency={currency} />
+          <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
           {total?.capacity_hours !== null && (
             <Stat
               label={<Term name="free">Cost of free GPUs</Term>}

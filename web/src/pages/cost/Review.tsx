@@ -85,7 +85,7 @@ function Summary({ review }: { review: Made }) {
       {notes.length > 0 && <Notice tone="warn">{notes.join(" ")}</Notice>}
       <div className="grid stats">
         <CostStat row={total} currency={currency} listed={review.list_prices} />
-        <WastedStat row={total} currency={currency} />
+        <WastedStat row={total} currency={currency} listed={review.list_prices} />
         <UtilizationStats row={total} />
       </div>
       <div className="grid wide-left">

@@ -2,7 +2,7 @@ import { useMemo, useState } from "react";
 import { apiUrl } from "../../api/client";
 import { useMe } from "../../api/me";
 import { Plot } from "../../charts/Plot";
-import { amount, capitalized, day, DAY, moment, percent, secondsOf } from "../../lib/format";
+import { amount, capitalized, day, DAY, moment, percent, percentAgainst, secondsOf } from "../../lib/format";
 import { useRange } from "../../lib/range";
 import { useChoice } from "../../lib/url";
 import { remarks } from "../../parts/Remarks";
@@ -65,7 +65,7 @@ function Objective({ slo, period }: { slo: Slo; period: string }) {
         </div>
       </div>
       <div className="stat-value">
-        <Figure>{percent(slo.value)}</Figure>
+        <Figure>{percentAgainst(slo.value, slo.target)}</Figure>
         {slo.target !== null && <small> against a target of {percent(slo.target)}</small>}
       </div>
       {drawing.edges.length > 1 && (

@@ -63,7 +63,7 @@ export function Workload() {
         <div className="answer" aria-busy={list.isPlaceholderData}>
           <div className="grid stats">
             <CostStat row={row} currency={ledger?.currency} listed={usesListPrices(ledger)} />
-            <WastedStat row={row} currency={ledger?.currency} />
+            <WastedStat row={row} currency={ledger?.currency} listed={usesListPrices(ledger)} />
             <UtilizationStats row={row} />
           </div>
         </div>

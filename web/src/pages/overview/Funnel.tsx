@@ -1,19 +1,21 @@
 import type { ReactNode } from "react";
 import type { Schemas } from "../../api/client";
 import { presentIn, StateBar, StateLegend } from "../../charts/states";
-import { amount, percent } from "../../lib/format";
+import { amount, percent, sum, UNKNOWN } from "../../lib/format";
 import type { TermName } from "../../lib/glossary";
 import { hoursOf, isEmpty, totalOf, type State } from "../../lib/states";
 import { NothingRecorded } from "../../parts/timeline";
+import { Figure } from "../../ui/basics";
 import { Term } from "../../ui/Tip";
 
 /** Each level is the one above it less some states. */
-const LEVELS: { term: TermName; name?: string; less: State[] }[] = [
+const LEVELS: { term: TermName; name?: string; less: State[]; doubts?: State[] }[] = [
   { term: "capacity", less: [] },
   { term: "allocated", less: ["free"] },
-  { term: "busy", less: ["idle", "unobserved"] },
-  { term: "working", name: "Real work", less: ["hollow", "unverified"] },
+  { term: "busy", less: ["idle", "unobserved"], doubts: ["unobserved"] },
+  { term: "working", name: "Real work", less: ["hollow", "unverified"], doubts: ["unobserved", "unverified"] },
 ];
+const NOTABLE = 0.005;
 const LOSSES: Partial<Record<State, string>> = {
   free: "held by nobody",
   idle: "held and idle",
@@ -28,9 +30,13 @@ export function Funnel({ row }: { row: Schemas["Row"] }) {
   const whole = totalOf(hours);
   const left = { ...hours };
   const items: ReactNode[] = [];
-  for (const { term, name, less } of LEVELS) {
+  for (const { term, name, less, doubts = [] } of LEVELS) {
     const lost = presentIn(hours).filter((state) => less.includes(state));
     for (const state of less) left[state] = 0;
+    // What was not measured may have been busy, or real work.
+    const unsure = sum(doubts.map((state) => hours[state] ?? 0));
+    const unknown = unsure > 0 && totalOf(left) === 0;
+    const atLeast = unsure >= NOTABLE * whole;
     items.push(
       <li key={term}>
         {less.length > 0 && (
@@ -40,8 +46,10 @@ export function Funnel({ row }: { row: Schemas["Row"] }) {
         )}
         <Term name={term}>{name}</Term>
         <StateBar tall values={{ ...left }} whole={whole} />
-        <b>{amount(totalOf(left))} h</b>
-        <span className="share soft">{percent(totalOf(left) / whole)}</span>
+        <b>
+          <Figure atLeast={atLeast}>{unknown ? UNKNOWN : `${amount(totalOf(left))} h`}</Figure>
+        </b>
+        <span className="share soft">{!unknown && percent(totalOf(left) / whole)}</span>
       </li>,
     );
   }

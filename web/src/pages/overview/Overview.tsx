@@ -78,7 +78,7 @@ function Figures() {
   // The headline figures go first: in a large fleet the other questions would hold them up.
   const enabled = !ledger.isPending;
   const timeline = useApi("timeline", range, { enabled });
-  const findings = useFindings(range, undefined, enabled && !timeline.isPending);
+  const findings = useFindings(range, undefined, { enabled: enabled && !timeline.isPending });
   const { total, currency = "" } = ledger.data ?? {};
 
   return (
@@ -98,7 +98,7 @@ function Figures() {
               </div>
             </Stat>
             <UtilizationStats row={total} />
-            <WastedStat row={total} currency={currency} />
+            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
             <ReclaimableStat findings={findings} />
           </div>
           <div className="grid wide-left">

@@ -25,7 +25,7 @@ import { Workloads } from "./Workloads";
 
 function Idle({ findings }: { findings: Findings }) {
   const [limit, setLimit] = useState(2);
-  if (findings.open.length === 0) return <NoFindings snoozed={findings.snoozed.length} />;
+  if (findings.open.length === 0) return <NoFindings findings={findings} />;
   return (
     <>
       <ul className="items">
@@ -47,7 +47,9 @@ export function Team() {
   const [team, setTeam] = useParam("team");
   const ledger = useApi("ledger", { ...range, by: "team" }).data;
   const timeline = useApi("timeline", { ...range, team });
-  const findings = useFindings(range, (each) => (team ? each.team === team : each.team !== null));
+  const findings = useFindings(range, (each) => (team ? each.team === team : each.team !== null), {
+    row: timeline.data?.total,
+  });
   const teams = me.operator ? distinct(ledger?.groups.map((row) => row.key) ?? []) : me.teams;
   const { total, currency = "" } = timeline.data ?? {};
   const whose = team || (me.operator ? "every team" : me.teams.join(", "));
@@ -66,7 +68,7 @@ export function Team() {
         <div className="answer" aria-busy={timeline.isPlaceholderData}>
           <div className="grid stats">
             <CostStat row={total} currency={currency} listed={usesListPrices(ledger)} />
-            <WastedStat row={total} currency={currency} />
+            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger)} />
             <ReclaimableStat findings={findings} />
             <UtilizationStats row={total} />
           </div>

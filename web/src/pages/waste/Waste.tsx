@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { apiUrl, useApi } from "../../api/client";
+import { apiUrl, useApi, type Schemas } from "../../api/client";
 import { amount, distinct } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { subjectName } from "../../lib/links";
@@ -25,6 +25,23 @@ import { Term } from "../../ui/Tip";
 const LISTS = ["open", "snoozed", "ended"] as const;
 const LIST_NAMES = { open: "Ongoing", snoozed: "Snoozed", ended: "Ended" };
 
+/** Idle time can hide in what was not observed, and hollow time also in what has no SM activity. */
+function HoursStat({ state, row }: { state: "idle" | "hollow"; row?: Schemas["Row"] }) {
+  const hidden = row ? row.hours.unobserved + (state === "hollow" ? row.hours.unverified : 0) : 0;
+  const unmeasured =
+    hidden > 0 && !row?.hours[state] && !row?.coverage[state === "idle" ? "residency" : "true_utilization"];
+  return (
+    <Stat
+      label={<Term name={state} />}
+      before={hidden > 0 && row?.wasted_is_lower_bound && "at least"}
+      value={row && amount(unmeasured ? null : row.hours[state])}
+      after="GPU-hours"
+    >
+      {state === "idle" ? "Held, doing nothing" : unmeasured ? "SM activity is not collected" : "Looked busy, was not"}
+    </Stat>
+  );
+}
+
 export function Waste() {
   const range = useRange();
   const [list, setList] = useChoice("show", LISTS);
@@ -32,8 +49,9 @@ export function Waste() {
   const [team, setTeam] = useParam("team");
   const [kind, setKind] = useParam("kind");
   const [limit, setLimit] = useState(20);
-  const findings = useFindings(range, (each) => !team || each.team === team);
-  const { total, currency } = useApi("timeline", { ...range, team }).data ?? {};
+  const timeline = useApi("timeline", { ...range, team });
+  const { total, currency } = timeline.data ?? {};
+  const findings = useFindings(range, (each) => !team || each.team === team, { row: total });
   const all = findings.audit.data?.findings ?? [];
   const matches = (each: Finding) =>
     (!kind || each.kind === kind) &&
@@ -60,14 +78,11 @@ export function Waste() {
       }
     >
       <Trust audit={findings.audit} faultsOnly />
-      <div className="grid stats">
+      <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
         <ReclaimableStat findings={findings} />
-        <WastedStat row={total} currency={currency} />
-        {(["idle", "hollow"] as const).map((state) => (
-          <Stat key={state} label={<Term name={state} />} value={total && amount(total.hours[state])} after="GPU-hours">
-            {state === "idle" ? "Held, doing nothing" : "Looked busy, was not"}
-          </Stat>
-        ))}
+        <WastedStat row={total} currency={currency} listed={usesListPrices(findings.audit.data)} />
+        <HoursStat state="idle" row={total} />
+        <HoursStat state="hollow" row={total} />
       </div>
       <div className="row apart">
         <Segments label="Which findings" value={list} onChange={setList} options={lists} />
@@ -88,7 +103,7 @@ export function Waste() {
             {shown.length === 0 && (
               <Card>
                 {list === "open" && findings.open.length === 0 ? (
-                  <NoFindings snoozed={findings.snoozed.length} />
+                  <NoFindings findings={findings} />
                 ) : (
                   <Empty title="No such findings" />
                 )}
