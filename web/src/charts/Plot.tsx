@@ -57,7 +57,11 @@ export function Plot({ label, height = 180, sync, heading, legendBelow, ...drawi
   const start = edges[shown] ?? 0;
   const valueOf = (line: Line, value = line.values[shown]) => (value == null ? "no data" : format(value));
 
-  const moveCursor = (event: KeyboardEvent) => {
+  const onKey = (event: KeyboardEvent) => {
+    if (sync && event.key === "+" && !event.ctrlKey && !event.metaKey) {
+      const [from, to] = [edges[0] ?? 0, edges.at(-1) ?? 0];
+      return zoom((from + start) / 2, (to + start) / 2);
+    }
     const move = { ArrowLeft: -1, ArrowRight: 1, PageUp: -20, PageDown: 20, Home: -steps, End: steps }[event.key];
     if (!move || !plot.current) return;
     event.preventDefault();
@@ -91,7 +95,7 @@ export function Plot({ label, height = 180, sync, heading, legendBelow, ...drawi
         aria-valuemax={steps - 1}
         aria-valuenow={shown}
         aria-valuetext={`${moment(start)}: ${lines.map((line) => `${line.name} ${valueOf(line)}`).join(", ")}`}
-        onKeyDown={moveCursor}
+        onKeyDown={onKey}
       />
       {!heading && thresholds.length + bands.length + moments.length > 0 && (
         <ul className="legend marks">

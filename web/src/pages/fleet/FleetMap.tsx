@@ -1,6 +1,6 @@
 import { useWindowVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useMemo, useState } from "react";
-import { Swatch } from "../../charts/states";
+import { StateBar, Swatch } from "../../charts/states";
 import { amount, byName, celsius, counted, distinct, percent, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { useWidth } from "../../lib/hooks";
@@ -16,6 +16,7 @@ import { countStates, DARK_HEAT, figureOn, paint, type Colouring, type Gpu, type
 // Beyond this many nodes each gets less room.
 const ROOMY_NODES = 120;
 const GAP = 8;
+const KEPT_END = 8;
 
 interface Look {
   by: Colouring;
@@ -75,6 +76,17 @@ function Fault({ alert }: { alert: Alert }) {
   );
 }
 
+/** The nodes of a pool differ only at their ends, so a long name is shortened in the middle. */
+function Shortened({ name }: { name: string }) {
+  if (name.length <= 2 * KEPT_END) return <span>{name}</span>;
+  return (
+    <>
+      <span>{name.slice(0, -KEPT_END)}</span>
+      {name.slice(-KEPT_END)}
+    </>
+  );
+}
+
 interface TileProps {
   node: MapNode;
   look: Look;
@@ -87,8 +99,8 @@ const NodeTile = memo(function NodeTile({ node, look, dense, fault }: TileProps)
   return (
     <div className="map-node">
       <header>
-        <Link href={node.node ? nodeHref(node) : undefined} title={node.name}>
-          {node.name}
+        <Link href={node.node ? nodeHref(node) : undefined} title={node.name} aria-label={node.name}>
+          <Shortened name={node.name} />
         </Link>
         {node.silent ? <Badge tone="warn">Silent</Badge> : fault && <Fault alert={fault} />}
       </header>
@@ -141,6 +153,7 @@ function PoolHead({ nodes, matches }: { nodes: MapNode[]; matches: Matches }) {
           counts.free && <b>{amount(counts.free)} free</b>,
         ]}
       />
+      <StateBar values={counts} unit="GPUs" />
     </div>
   );
 }

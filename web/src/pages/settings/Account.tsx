@@ -56,6 +56,7 @@ export function Account() {
                   {key("←")} {key("→")}
                 </>,
               ],
+              ["Zoom in on that step", key("+")],
               ["Close a dialog or a tip", key("Esc")],
             ]}
           />

@@ -1,7 +1,9 @@
 import { useState } from "react";
-import { useApi } from "../../api/client";
+import { useApi, type Schemas } from "../../api/client";
 import { useMe } from "../../api/me";
+import { presentIn, StateLegend } from "../../charts/states";
 import { distinct } from "../../lib/format";
+import { UNATTRIBUTED } from "../../lib/links";
 import { useChosenRange, useRange } from "../../lib/range";
 import { hrefOf, useParam } from "../../lib/url";
 import {
@@ -12,7 +14,7 @@ import {
   useFindings,
   type Findings,
 } from "../../parts/findings";
-import { CostStat, UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
+import { CostStat, ledgerColumns, UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
 import { FreeGpus, Waiting } from "../../parts/present";
 import { OverTime } from "../../parts/timeline";
 import { Trust } from "../../parts/Trust";
@@ -20,7 +22,9 @@ import { Page } from "../../shell/Page";
 import { Async, Problem } from "../../ui/Async";
 import { Card, MoreLink } from "../../ui/basics";
 import { Filter } from "../../ui/form";
-import { ShowMore } from "../../ui/Table";
+import { Link } from "../../ui/Link";
+import { ShowMore, Table } from "../../ui/Table";
+import { Term } from "../../ui/Tip";
 import { Workloads } from "./Workloads";
 
 function Idle({ findings }: { findings: Findings }) {
@@ -37,6 +41,31 @@ function Idle({ findings }: { findings: Findings }) {
       </ul>
       <ShowMore shown={limit} of={findings.open.length} onMore={setLimit} />
     </>
+  );
+}
+
+function ByTeam({ ledger }: { ledger: Schemas["Ledger"] }) {
+  const chosen = useChosenRange();
+  const name = ({ key: team }: Schemas["Row"]) =>
+    team === UNATTRIBUTED ? (
+      <Term name="unattributed" />
+    ) : (
+      <Link href={hrefOf("team", { team, ...chosen })}>{team}</Link>
+    );
+  return (
+    <Card title="By team" note="Open one to see what its members see.">
+      <Table<Schemas["Row"]>
+        label="Teams"
+        rows={ledger.groups}
+        first={8}
+        order={{ title: "Cost", descending: true }}
+        columns={[
+          { title: "Team", cell: name, sort: (row) => row.key ?? null },
+          ...ledgerColumns<Schemas["Row"]>((row) => row, ledger.currency),
+        ]}
+      />
+      <StateLegend states={presentIn(ledger.total.hours)} />
+    </Card>
   );
 }
 
@@ -72,6 +101,7 @@ export function Team() {
             <ReclaimableStat findings={findings} />
             <UtilizationStats row={total} />
           </div>
+          {me.operator && !team && ledger && ledger.groups.length > 1 && <ByTeam ledger={ledger} />}
           <div className="grid wide-left">
             <Card
               title="Held and not used"
