@@ -140,7 +140,12 @@ Status Bookkeeper::take_one(Millis from, Millis now) {
   GT_ASSIGN(const Component component, reader_.component(seed, widened(hours, kContext)));
   if (component.members.size() > kLargeComponent) hours.to = hours.from + kHour;
   for (const Subject& member : component.members) settle(member, hours);
-  return component.machines.empty() ? Status() : account(component, hours, now);
+  Status outcome = component.machines.empty() ? Status() : account(component, hours, now);
+  // Loading comes first, so then nothing has been changed.
+  std::optional<Reader::Lack> lack = reader_.take_lack();
+  if (!lack) return outcome;
+  postponed_.add({component.members, hours, std::move(*lack)});
+  return {};
 }
 
 Status Bookkeeper::account(const Component& component, Interval hours, Millis now) {

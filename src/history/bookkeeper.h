@@ -1,6 +1,7 @@
 #pragma once
 
 #include "history/live.h"
+#include "history/postponed.h"
 #include "history/reader.h"
 
 namespace gputally {
@@ -14,6 +15,7 @@ class Bookkeeper {
       : archive_(archive), reader_(archive, head), live_(live), settings_(settings), seals_(seals) {}
 
   DirtyHours& pending() { return pending_; }
+  Postponed& postponed() { return postponed_; }
   // Accounts for a few of the pending hours from `from` on, in one transaction. False if there were none.
   // On failure they stay pending.
   Result<bool> work(Millis from, Millis now);
@@ -35,6 +37,7 @@ class Bookkeeper {
   const LedgerSettings& settings_;
   const Seals& seals_;
   DirtyHours pending_;
+  Postponed postponed_;
   std::vector<std::pair<Millis, Subject>> settled_;  // by this transaction
   std::vector<std::pair<Millis, Subject>> revisit_;
   std::set<Millis> changed_;

@@ -166,13 +166,9 @@ class Plotter {
   std::map<std::tuple<std::string, std::string, std::size_t, std::string, DeviceName>, Draft> lines_;
 };
 
-}  // namespace
-
-Result<Chart> chart(View& view, const ChartQuery& query) {
-  if (query.node.empty() && query.device.empty() && query.workload.empty())
-    return invalid("give a node, a device or a workload");
+Result<Chart> plot(View& view, const ChartQuery& query, Millis step) {
   GT_ASSIGN(const Millis sampled, view.samples_from());
-  Chart made{.step = query.step > 0 ? ceil_to(query.step, kSecond) : choose_step(query.window)};
+  Chart made{.step = step};
   made.from_samples = made.step < kHour && query.window.from >= sampled;
   if (!made.from_samples) made.step = ceil_to(made.step, kHour);
   made.window = {floor_to(query.window.from, made.step), ceil_to(query.window.to, made.step)};
@@ -182,6 +178,21 @@ Result<Chart> chart(View& view, const ChartQuery& query) {
   }
   GT_TRY(Plotter(view, query, made).plot());
   return made;
+}
+
+}  // namespace
+
+Result<Chart> chart(View& view, const ChartQuery& query) {
+  if (query.node.empty() && query.device.empty() && query.workload.empty())
+    return invalid("give a node, a device or a workload");
+  if (query.step > 0) return plot(view, query, ceil_to(query.step, kSecond));
+  const Millis step = choose_step(query.window);
+  Result<Chart> fine = plot(view, query, step);
+  if (fine || step >= kHour || fine.error().kind == ErrorKind::kLimit) return fine;
+  // Hourly means are in the data folder, whatever has become of an external store.
+  GT_ASSIGN(Chart hourly, plot(view, query, kHour));
+  hourly.note = fmt::format("These are hourly means, because {}.", fine.error().message);
+  return hourly;
 }
 
 }  // namespace gputally

@@ -50,6 +50,7 @@ Result<std::unique_ptr<History>> History::open(const std::filesystem::path& fold
   GT_ASSIGN(history->seals_, history->archive_->seals());
   GT_TRY(history->journal_.replay(history->head_));
   GT_TRY(history->load_spellings());
+  GT_TRY(history->load_postponed());
   GT_TRY(history->adopt_settings(now));
   // The live fleet is a by-product of accounting.
   GT_TRY(history->mark_hours({now - kHour, now}));
@@ -82,7 +83,7 @@ Status History::adopt_settings(Millis now) {
   Encoder out(wanted, nullptr);
   code_settings(out, settings_);
   if (stored == wanted) return {};
-  GT_ASSIGN(auto oldest, archive_->samples().oldest_hour());
+  GT_ASSIGN(auto oldest, archive_->oldest_hour());
   if (!stored || (before == settings_.thresholds && !interrupted)) oldest.reset();
   if (oldest) log_info("The thresholds have changed: accounting again from {} UTC.", format_minute(*oldest));
   // An interrupted change leaves hours of both kinds, and must not pass for either.
@@ -90,9 +91,13 @@ Status History::adopt_settings(Millis now) {
   for (Millis hour = oldest.value_or(kEndOfTime); hour < now + kHour; hour += kMostHoursAtOnce) {
     GT_TRY(mark_hours({hour, hour + kMostHoursAtOnce}));
     GT_TRY(refresh(now));
+    GT_TRY(release_fetched(hour, now));
   }
   GT_TRY(refresh(now));
-  return change(now, [&](Archive& archive) { return archive.set_note("ledger settings", wanted); });
+  return change(now, [&](Archive& archive) -> Status {
+    GT_TRY(save_postponed(now));
+    return archive.set_note("ledger settings", wanted);
+  });
 }
 
 Spellings History::spellings() {
@@ -129,12 +134,13 @@ Status History::check_space() const {
 
 Result<Tally> History::write(Millis now, const std::function<Status(Intake&)>& fill) {
   std::unique_lock lock(write_mutex_);
-  Status outcome = check_space();
+  Status outcome = writable_ ? check_space() : writable_;
   if (outcome && !room_.wait_for(lock, kLongestWaitForRoom,
                                  [&] { return head_.load() < kOverload * options_.checkpoint_bytes; })) {
     outcome = fail(ErrorKind::kUnavailable, "samples arrive faster than they can be stored", "Send them again later.");
   }
-  Intake intake(head_, {std::max<Millis>(1, now - options_.keep_ledger), now + options_.future}, seals_);
+  Intake intake(head_, {std::max<Millis>(1, now - options_.keep_ledger), now + options_.future}, seals_,
+                options_.clusters);
   if (outcome) {
     GT_TRY(fill(intake));
     if (intake.oldest() < sealing_before_) {
@@ -192,10 +198,14 @@ std::unique_lock<std::mutex> History::wait_for_readers() {
 
 Status History::read(const std::function<Status(Archive&, Reader&)>& work) {
   ++readers_;
-  const std::lock_guard lock(archive_mutex_);
+  std::unique_lock lock(archive_mutex_);
   --readers_;
-  Reader reader(*archive_, head_);
-  return work(*archive_, reader);
+  for (Reader reader(*archive_, head_);;) {
+    Status outcome = work(*archive_, reader);
+    const std::optional<Reader::Lack> lack = reader.take_lack();
+    if (!lack) return outcome;
+    GT_TRY(fetch(*lack, lock));
+  }
 }
 
 Status History::change(Millis now, const std::function<Status(Archive&)>& work) {
@@ -205,7 +215,9 @@ Status History::change(Millis now, const std::function<Status(Archive&)>& work) 
   });
 }
 
-Status History::refresh(Millis now, Millis from) {
+Status History::refresh(Millis now, Millis from) { return account(now, from, true); }
+
+Status History::account(Millis now, Millis from, bool may_fetch) {
   ++readers_;
   std::unique_lock lock(archive_mutex_);
   --readers_;
@@ -214,8 +226,8 @@ Status History::refresh(Millis now, Millis from) {
   // Other callers add more meanwhile. Once nothing has been pending, all of ours is done.
   for (const std::uint64_t round = rounds_; round == rounds_;) {
     GT_ASSIGN(const bool worked, bookkeeper_.work(from, now));
-    if (bookkeeper_.pending().empty()) ++rounds_;
-    if (!worked) break;
+    if (bookkeeper_.pending().empty() && bookkeeper_.postponed().next(0, now) == nullptr) ++rounds_;
+    if (!worked && !(may_fetch && fetch_postponed(from, now, lock))) break;
     lock.unlock();
     lock = wait_for_readers();
   }
@@ -233,6 +245,17 @@ Status History::flush(std::span<const Subject> subjects, Millis now) {
   return outcome;
 }
 
+Status History::flush_all(Millis now) {
+  const std::vector<Subject> subjects = head_.subjects();
+  for (std::span<const Subject> rest = subjects; !rest.empty();) {
+    const std::size_t count = std::min(rest.size(), kSubjectsInATransaction);
+    GT_TRY(flush(rest.first(count), now));
+    rest = rest.subspan(count);
+    room_.notify_all();
+  }
+  return {};
+}
+
 bool History::wants_checkpoint(Millis now) const {
   return head_.load() > options_.checkpoint_bytes ||
          journal_.bytes() > kJournalPerMemoryByte * options_.checkpoint_bytes ||
@@ -245,17 +268,12 @@ Status History::checkpoint(Millis now) {
   std::unique_lock writers(write_mutex_);
   const std::int64_t kept = journal_.rotate();
   writers.unlock();
-  GT_TRY(refresh(now));
-  const std::vector<Subject> subjects = head_.subjects();
-  for (std::span<const Subject> rest = subjects; !rest.empty();) {
-    const std::size_t count = std::min(rest.size(), kSubjectsInATransaction);
-    GT_TRY(flush(rest.first(count), now));
-    rest = rest.subspan(count);
-    room_.notify_all();
-  }
+  GT_TRY(account(now, 0, false));
+  GT_TRY(flush_all(now));
   GT_TRY(save_spellings(now));
   // A sample that came meanwhile may be in a block already; it is in the new journal too, which marks its hour.
   const auto lock = wait_for_readers();
+  GT_TRY(save_postponed(now));
   GT_TRY(archive_->sync());
   writers.lock();
   GT_TRY(journal_.drop_before(kept));
@@ -279,10 +297,11 @@ Result<bool> History::prepare_sums(Millis now) {
 Status History::seal_while(Millis now, const std::function<Result<bool>(Millis)>& wanted) {
   for (bool checkpointed = false;;) {
     auto lock = wait_for_readers();
-    GT_ASSIGN(const auto hour, archive_->samples().oldest_hour());
+    GT_ASSIGN(const auto hour, archive_->oldest_hour());
     if (!hour) return {};
     GT_ASSIGN(const bool goes, wanted(*hour));
-    if (!goes) return {};
+    GT_ASSIGN(const bool kept, goes ? must_keep(*hour, now) : true);
+    if (kept) return {};
     std::unique_lock writers(write_mutex_);
     if (!checkpointed || *hour + kHour > sealing_before_) {
       sealing_before_ = std::max(*hour + kHour, floor_to(now - options_.keep_samples, kHour));
@@ -298,6 +317,7 @@ Status History::seal_while(Millis now, const std::function<Result<bool>(Millis)>
       GT_ASSIGN(machines, archive_->seal(*hour));
       return {};
     }));
+    bookkeeper_.postponed().forget_before(*hour + kHour);
     writers.lock();
     for (const Subject& machine : machines) seals_.add(machine, {*hour, *hour + kHour});
   }

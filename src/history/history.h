@@ -10,6 +10,7 @@
 #include "history/intake.h"
 #include "store/descriptor.h"
 #include "store/journal.h"
+#include "store/remote_store.h"
 
 namespace gputally {
 
@@ -23,6 +24,8 @@ struct HistoryOptions {
   // None keeps those that the stored ledger was made with. Other thresholds make it again, as far as its samples are
   // kept.
   std::optional<LedgerSettings> ledger;
+  std::shared_ptr<RemoteStore> remote;  // where trimmed samples are fetched from
+  std::set<std::string> clusters;       // the only ones that are taken; empty for all
 };
 
 // A data folder, open. Safe on any thread; writers never wait for readers.
@@ -41,7 +44,8 @@ class History {
 
   // Accounts for all that was written before the call, in the hours from `from` on.
   Status refresh(Millis now, Millis from = 0);
-  // The archive is the caller's until `work` returns, so keep that short.
+  // The archive is the caller's until `work` returns, so keep that short. Where it fails for lack of samples that
+  // are in an external store, they are fetched and it runs again.
   Status read(const std::function<Status(Archive&, Reader&)>& work);
   // The same for one question, which gives a Result.
   template <class Question>
@@ -62,6 +66,17 @@ class History {
   Result<bool> prepare_sums(Millis now);
   // Applies retention. Old samples that are still arriving hold that back, unless it is forced.
   Status expire(Millis now, bool force);
+
+  // For an external store. Moves the samples in memory into blocks, and leaves the journal.
+  Status stage(Millis now);
+  // Durably, after their samples have been restored.
+  Status account_again(DirtyHours hours, Millis now);
+  // Accounting stops asking a store that has failed, so that it does not hold up every query, until it hears this.
+  void store_answers();
+  // Until it is called with no error.
+  void refuse_writes(Status reason);
+  // Why the ledger of that window is not yet what it will be, in sentences.
+  Result<std::vector<std::string>> caveats(Interval window);
 
   LiveFleet& live() { return live_; }
   [[nodiscard]] const LedgerSettings& settings() const { return settings_; }
@@ -95,9 +110,19 @@ class History {
   Status mark_hours(Interval when);
   Status check_space() const;
   Status flush(std::span<const Subject> subjects, Millis now);
+  Status flush_all(Millis now);
+  Status account(Millis now, Millis from, bool may_fetch);
   Status seal_while(Millis now, const std::function<Result<bool>(Millis hour)>& wanted);
   // Long work takes the archive with this, a step at a time, and so lets readers in.
   std::unique_lock<std::mutex> wait_for_readers();
+
+  // These two let go of the archive's `lock` while they wait. ErrorKind::kNotFound where the store has lost samples.
+  Status fetch(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock);
+  bool fetch_postponed(Millis from, Millis now, std::unique_lock<std::mutex>& lock);
+  Status save_postponed(Millis now);
+  Status load_postponed();
+  Status release_fetched(Millis before, Millis now);
+  Result<bool> must_keep(Millis hour, Millis now);
 
   const std::filesystem::path folder_;
   const HistoryOptions options_;
@@ -112,11 +137,12 @@ class History {
   std::unique_ptr<Archive> archive_;
   Bookkeeper bookkeeper_;
   std::uint64_t rounds_ = 0;
-  std::mutex write_mutex_;  // guards the next four; seals_ changes only under both
+  std::mutex write_mutex_;  // guards the next five; seals_ changes only under both
   Journal journal_;
   Seals seals_;
   Millis sealing_before_ = 0;
   Millis backfilled_at_;
+  Status writable_;
   std::condition_variable room_;
   std::mutex health_mutex_;
   Spellings spellings_;

@@ -34,6 +34,13 @@ Intake::Target Intake::target_of(Result<SeriesPtr> series, Conversion conversion
   return {.reason = Drop::kLimit};
 }
 
+bool Intake::takes(const std::string& cluster) {
+  if (clusters_.empty() || clusters_.contains(cluster)) return true;
+  tally_.drop(Drop::kWrongCluster, 0,
+              fmt::format("this server's --match leaves out the cluster '{}'", excerpt(cluster)));
+  return false;
+}
+
 Intake::Target Intake::resolve(const Labels& labels, std::string_view cluster, bool only) {
   const Meaning meaning = interpret(labels, cluster);
   const auto* device = std::get_if<DeviceSeries>(&meaning);
@@ -46,6 +53,7 @@ Intake::Target Intake::resolve(const Labels& labels, std::string_view cluster, b
         fmt::format("this token may write only to the cluster '{}', not '{}'", excerpt(cluster), excerpt(named)));
     return {.reason = Drop::kWrongCluster};
   }
+  if (!takes(named)) return {.reason = Drop::kWrongCluster};
   if (fact != nullptr && !head_.wants(*fact)) return {.for_now = true};
   // Of annotations, which can be of any length, only a few are kept, and cut short.
   const auto too_long = [](const Labels::Pair& label) {
@@ -101,13 +109,16 @@ void Intake::add(const Observations& observations, Millis known_before) {
       if (point.at >= known_before || point.at > target.series->newest) add(*target.series, point.at, point.value);
     }
   };
+  const Target foreign{.reason = Drop::kWrongCluster};
   for (const auto& [key, fields] : observations.streams) {
     for (const Field field : kFields) {
-      if (!fields[field].empty()) add_all(target_of(head_.series(key, field), {}), fields[field]);
+      if (!fields[field].empty())
+        add_all(takes(key.cluster) ? target_of(head_.series(key, field), {}) : foreign, fields[field]);
     }
   }
   for (const auto& [key, points] : observations.facts) {
-    if (!points.empty()) add_all(head_.wants(key) ? target_of(head_.series(key), {}) : Target(), points);
+    if (!points.empty())
+      add_all(!takes(key.cluster) ? foreign : head_.wants(key) ? target_of(head_.series(key), {}) : Target(), points);
   }
 }
 

@@ -37,7 +37,9 @@ class Intake {
     bool for_now = false;  // its pod, controller or node may yet turn out to have GPUs
   };
 
-  Intake(Head& head, Interval accepted, const Seals& seals) : head_(head), accepted_(accepted), seals_(seals) {}
+  // Any `clusters` are the only ones that are taken.
+  Intake(Head& head, Interval accepted, const Seals& seals, const std::set<std::string>& clusters)
+      : head_(head), accepted_(accepted), seals_(seals), clusters_(clusters) {}
 
   // `cluster` is for series that name none. With `only`, one that names another is dropped.
   Target resolve(const Labels& labels, std::string_view cluster, bool only);
@@ -54,10 +56,12 @@ class Intake {
  private:
   void add(Series& series, Millis at, double value);
   Target target_of(Result<SeriesPtr> series, Conversion conversion);
+  bool takes(const std::string& cluster);
 
   Head& head_;
   Interval accepted_;
   const Seals& seals_;
+  const std::set<std::string>& clusters_;
   std::vector<StoredSample> samples_;
   Spellings spellings_;
   Tally tally_;

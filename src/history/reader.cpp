@@ -57,7 +57,22 @@ Result<Observations> Reader::load_demand(const std::set<std::string>& clusters, 
   return load(wanted, when);
 }
 
+Status Reader::check_present(const Component& component, Interval when) {
+  Lack lack;
+  for (const auto* subjects : {&component.members, &component.shared}) {
+    for (const Subject& subject : *subjects) {
+      GT_ASSIGN(const Interval hours, archive_.staging().absent(subject, when));
+      if (!hours.empty()) lack.subjects.push_back(subject);
+      lack.hours = lack.hours.spanning(hours);
+    }
+  }
+  if (lack.subjects.empty()) return {};
+  lack_ = std::move(lack);
+  return fail(ErrorKind::kUnavailable, "the samples are in the external store");
+}
+
 Result<Observations> Reader::load(const Component& component, Interval when) {
+  GT_TRY(check_present(component, when));
   Observations observations;
   for (const auto* subjects : {&component.members, &component.shared}) {
     for (const Subject& subject : *subjects) {

@@ -157,6 +157,8 @@ Status View::finish(Audit& audit) {
     audit.notes.assign(1, "Nothing is recorded in this window.");
   if (audit.report.window.from < kept)
     audit.notes.push_back(fmt::format("The ledger before {} has expired.", format_date(kept)));
+  GT_ASSIGN(const auto caveats, history_.caveats(audit.report.window));
+  audit.notes.insert(audit.notes.begin(), caveats.begin(), caveats.end());
   if (simulated_) audit.notes.emplace_back("This fleet is simulated. None of its figures are real.");
   if (scope_.all) return {};
   audit.report.total.has_capacity = false;
@@ -364,6 +366,9 @@ Status View::close(Month month, const std::string& by) {
   GT_ASSIGN(const Millis kept, ledger_from());
   if (when.from < kept) return invalid(fmt::format("the ledger before {} has expired", format_date(kept)));
   GT_ASSIGN(const Audit bills, report(when, GroupBy::kTeam));
+  GT_ASSIGN(const auto caveats, history_.caveats(when));
+  if (!caveats.empty())
+    return fail(ErrorKind::kUnavailable, fmt::format("{} cannot be closed yet", month.name()), caveats.front());
   if (bills.report.groups.empty()) return invalid(fmt::format("nothing is recorded in {}", month.name()));
   if (!bills.report.total.cost.complete) {
     return invalid(fmt::format("{} has GPU-hours with no price", month.name()), bills.notes.front());

@@ -57,6 +57,7 @@ Result<Reply> series(const Services& services, const Call& call) {
       Json::object({{"window", window_json(made.window)},
                     {"step_seconds", made.step / kSecond},
                     {"source", made.from_samples ? "samples" : "hourly"},
+                    {"note", Json::name(made.note)},
                     {"times", std::move(times)}})
           .set("series", Json::list(made.lines, [&](const Chart::Line& line) { return line_json(view, line); })));
 }
@@ -80,6 +81,7 @@ void add_chart_routes(Api& api, const Services& services) {
                                               {"step", "A duration. The default gives at most 400 points."}}),
                         .response =
                             "{window: Window, step_seconds: integer, source: samples|hourly, simulated: boolean, "
+                            "note: string? 'why the samples could not be read', "
                             "times: [integer] 'Unix seconds; each value is the mean from there to the next, or null in "
                             "a gap', series: [Series]}",
                         .handler = [&services](const Call& call) { return series(services, call); }});

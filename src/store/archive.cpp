@@ -1,6 +1,7 @@
 #include "store/archive.h"
 
 #include "store/folder.h"
+#include "store/remote_store.h"
 
 namespace gputally {
 namespace {
@@ -21,6 +22,10 @@ constexpr auto kMigrations = std::to_array<std::string_view>({R"sql(
   CREATE TABLE unsummed (hour INTEGER PRIMARY KEY);
   CREATE TABLE seals (machine BLOB PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
   CREATE INDEX seals_in_order ON seals (last);
+  CREATE TABLE staged (hour INTEGER, subject INTEGER, shard INTEGER, state INTEGER, time INTEGER, sent_until INTEGER,
+                       version INTEGER, stored INTEGER, incomplete INTEGER, attempts INTEGER, missing INTEGER,
+                       bytes INTEGER, PRIMARY KEY (hour, subject)) WITHOUT ROWID;
+  CREATE INDEX staged_work ON staged (state, hour, shard, time, bytes, missing) WHERE state < 4;
   CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 )sql"});
 
@@ -30,13 +35,18 @@ Result<std::unique_ptr<Archive>> Archive::open(const std::filesystem::path& fold
   // The journal gives durability, so commits need not wait for the disk.
   GT_ASSIGN(Database db, Database::open(folder / kHistoryFile, kMigrations, false));
   GT_TRY(db.run("PRAGMA cache_size = -32768"));
-  return std::make_unique<Archive>(std::move(db));
+  auto archive = std::make_unique<Archive>(std::move(db));
+  GT_TRY(archive->staging_.load());
+  GT_ASSIGN(const std::string store, archive->store_name());
+  archive->stages_ = !store.empty();
+  return archive;
 }
 
 Archive::Archive(Database db)
     : db_(std::move(db)),
       words_(db_),
-      samples_(std::make_unique<BlockStore>(db_, words_)),
+      samples_(db_, words_),
+      staging_(db_, words_, samples_),
       hours_(db_, words_),
       sums_(db_, words_, hours_) {}
 
@@ -59,7 +69,36 @@ Result<bool> Archive::link(Millis hour, const Link& link) {
 }
 
 Status Archive::file(const Subject& subject, const Observations& observations) {
-  GT_TRY(samples_->write(subject, observations));
+  GT_TRY(samples_.write(subject, observations));
+  for (auto first = stages_ ? observations.next_from(0) : std::nullopt; first;
+       first = observations.next_from(floor_to(*first, kHour) + kHour)) {
+    GT_TRY(staging_.note_added(subject, *first));
+  }
+  return file_links(observations);
+}
+
+Result<bool> Archive::restore(const Subject& subject, Millis hour, const Observations& stored, Millis now) {
+  Observations part;
+  part.append(stored, {hour, hour + kHour});
+  GT_ASSIGN(const auto known, staging_.find(hour, subject));
+  Staging::Entry entry = known.value_or(Staging::Entry{hour, subject, Staging::State::kTrimmed});
+  const auto count = static_cast<std::int64_t>(count_samples(part));
+  if (entry.incomplete && count < entry.stored) return false;
+  GT_TRY(samples_.write(subject, part));
+  GT_TRY(file_links(part));
+  if (entry.state == Staging::State::kTrimmed || entry.state == Staging::State::kConfirmed) {
+    entry.state = Staging::State::kConfirmed;
+    entry.time = now;
+  }
+  entry.stored = count;
+  entry.incomplete = false;
+  entry.sent_until = hour + kHour;
+  GT_ASSIGN(entry.bytes, samples_.bytes(subject, hour));
+  GT_TRY(staging_.save(entry));
+  return true;
+}
+
+Status Archive::file_links(const Observations& observations) {
   std::map<Link, std::set<Millis>> links;
   const auto gather = [&](const auto& key, std::span<const Points> series) {
     const std::vector<Millis> hours = hours_of(series);
@@ -103,6 +142,12 @@ Status Archive::add_links(const Subject& from, Interval hours, std::vector<Subje
   return words_.check();
 }
 
+Result<std::optional<Millis>> Archive::oldest_hour() {
+  GT_ASSIGN(const auto here, samples_.next_hour(0));
+  GT_ASSIGN(const auto staged, staging_.oldest_hour());
+  return here && staged ? std::min(here, staged) : std::max(here, staged);
+}
+
 Result<std::set<Subject>> Archive::seal(Millis hour) {
   GT_ASSIGN(auto names, hours_.machines(hour));
   // Also under the names that its exporters gave it, which need not be the ledger's.
@@ -116,7 +161,8 @@ Result<std::set<Subject>> Archive::seal(Millis hour) {
         "INSERT INTO seals VALUES (?1, ?2, ?2) ON CONFLICT DO UPDATE SET first = min(first, ?2), last = max(last, ?2)",
         {Blob{machine}, hour / kHour}));
   }
-  GT_TRY(samples_->drop_hour(hour));
+  GT_TRY(samples_.drop_hour(hour));
+  GT_TRY(staging_.drop_hour(hour));
   GT_TRY(hours_.drop_detail(hour));
   GT_TRY(sums_.drop_hourly(hour));
   GT_TRY(db_.run("DELETE FROM links WHERE hour <= ?", {hour / kHour}));
@@ -156,6 +202,35 @@ Result<std::size_t> Archive::size() {
   GT_ASSIGN(const auto bytes, db_.integer("SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
                                           "pragma_freelist_count, pragma_page_size"));
   return static_cast<std::size_t>(bytes.value_or(0));
+}
+
+Result<std::string> Archive::store_name() {
+  GT_ASSIGN(const auto name, note("store"));
+  return name.value_or("");
+}
+
+Status Archive::set_store_name(const std::string& name) {
+  if (!name.empty()) GT_TRY(staging_.send_all_again());
+  GT_TRY(set_note("store", name));
+  stages_ = !name.empty();
+  return {};
+}
+
+Result<std::optional<Rebuild>> Archive::rebuild() {
+  GT_ASSIGN(const auto stored, note("rebuild"));
+  std::optional<Rebuild> found;
+  if (!stored || stored->empty()) return found;
+  Decoder in(*stored, nullptr);
+  found.emplace();
+  in(found->from, found->at, found->until);
+  GT_TRY(in.check("the progress of the rebuild"));
+  return found;
+}
+
+Status Archive::set_rebuild(const std::optional<Rebuild>& rebuild) {
+  std::string bytes;
+  if (rebuild) Encoder(bytes, nullptr)(rebuild->from, rebuild->at, rebuild->until);
+  return set_note("rebuild", bytes);
 }
 
 Result<std::optional<std::string>> Archive::note(std::string_view name) {

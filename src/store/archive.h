@@ -6,9 +6,23 @@
 #include "store/block_store.h"
 #include "store/head.h"
 #include "store/seals.h"
+#include "store/staging.h"
 #include "store/sum_store.h"
 
 namespace gputally {
+
+// How far an empty folder has been filled from an external store.
+struct Rebuild {
+  Millis from = 0;  // the oldest hour that the store has, or 0 until that is found
+  Millis at = 0;    // the ledger is whole before this
+  Millis until = 0;
+
+  [[nodiscard]] double share() const {
+    return from == 0 || at <= from ? 0 : static_cast<double>(at - from) / static_cast<double>(until - from);
+  }
+  // The samples from here on are context for the hours that are still to come.
+  [[nodiscard]] Millis needed_from() const { return at - 4 * kHour; }
+};
 
 // All that a data folder keeps in SQLite. One thread at a time.
 class Archive {
@@ -22,11 +36,15 @@ class Archive {
 
   // A subject's samples and links, from the Head.
   Status file(const Subject& subject, const Observations& observations);
+  // One hour of what the external store has of a subject. False, and nothing is kept, where it once had more.
+  Result<bool> restore(const Subject& subject, Millis hour, const Observations& stored, Millis now);
   // Whether it is new.
   Result<bool> link(Millis hour, const Link& link);
   Result<bool> has_links(const Subject& from, Interval hours);
   Status add_links(const Subject& from, Interval hours, std::vector<Subject>& out);
 
+  // The start of the oldest hour that has samples, here or in the external store.
+  Result<std::optional<Millis>> oldest_hour();
   // Drops an hour's samples, and gives the machines that are sealed for it.
   Result<std::set<Subject>> seal(Millis hour);
   Result<Seals> seals();
@@ -43,14 +61,28 @@ class Archive {
   Result<std::optional<std::string>> note(std::string_view name);
   Status set_note(std::string_view name, std::string_view value);
 
-  SampleStore& samples() { return *samples_; }
+  // The URL of the external store that the folder's samples go to; empty for none.
+  Result<std::string> store_name();
+  // All that is in the folder is then sent there.
+  Status set_store_name(const std::string& name);
+  [[nodiscard]] bool stages() const { return stages_; }
+  Result<std::optional<Rebuild>> rebuild();
+  Status set_rebuild(const std::optional<Rebuild>& rebuild);
+
+  // Without what has been trimmed: see Reader.
+  BlockStore& samples() { return samples_; }
+  Staging& staging() { return staging_; }
   HourStore& hours() { return hours_; }
   SumStore& sums() { return sums_; }
 
  private:
+  Status file_links(const Observations& observations);
+
   Database db_;
   Words words_;
-  std::unique_ptr<SampleStore> samples_;
+  BlockStore samples_;
+  Staging staging_;
+  bool stages_ = false;
   HourStore hours_;
   SumStore sums_;
 };

@@ -156,8 +156,27 @@ Status BlockStore::read(const Subject& subject, Interval when, Observations& int
   return words_.check();
 }
 
-Result<std::optional<Millis>> BlockStore::oldest_hour() {
-  return db_.integer("SELECT min(hour) * ? FROM blocks", {kHour});
+Result<std::optional<Millis>> BlockStore::next_hour(Millis from) {
+  return db_.integer("SELECT min(hour) * ? FROM blocks WHERE hour >= ?", {kHour, from / kHour});
+}
+
+Result<std::vector<Subject>> BlockStore::subjects(Millis hour) {
+  std::vector<Subject> found;
+  GT_TRY(db_.each("SELECT subject FROM blocks WHERE hour = ?", {hour / kHour}, [&](const SqlRow& row) {
+    found.push_back(words_.text_of(row.integer(0)));
+    return words_.check();
+  }));
+  return found;
+}
+
+Result<std::int64_t> BlockStore::bytes(const Subject& subject, Millis hour) {
+  GT_ASSIGN(const auto length, db_.integer("SELECT length(data) FROM blocks WHERE hour = ? AND subject = ?",
+                                           {hour / kHour, words_.find(subject).value_or(0)}));
+  return length.value_or(0);
+}
+
+Status BlockStore::drop(const Subject& subject, Millis hour) {
+  return db_.run("DELETE FROM blocks WHERE hour = ? AND subject = ?", {hour / kHour, words_.find(subject).value_or(0)});
 }
 
 Status BlockStore::drop_hour(Millis hour) { return db_.run("DELETE FROM blocks WHERE hour = ?", {hour / kHour}); }

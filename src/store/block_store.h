@@ -1,19 +1,27 @@
 #pragma once
 
-#include "store/sample_store.h"
+#include "store/subject.h"
 #include "store/words.h"
 
 namespace gputally {
 
-// The embedded store: one compressed block in SQLite for each subject and clock hour.
-class BlockStore : public SampleStore {
+// The samples in the data folder: one compressed block in SQLite for each subject and clock hour.
+class BlockStore {
  public:
   BlockStore(Database& db, Words& words) : db_(db), words_(words) {}
 
-  Status write(const Subject& subject, const Observations& observations) override;
-  Status read(const Subject& subject, Interval when, Observations& into) override;
-  Result<std::optional<Millis>> oldest_hour() override;
-  Status drop_hour(Millis hour) override;
+  // `observations` are settled and all of `subject`. They may be late or repeat what is there.
+  Status write(const Subject& subject, const Observations& observations);
+  // Appends the points within `when`, without settling.
+  Status read(const Subject& subject, Interval when, Observations& into);
+  // The start of the first hour at or after `from` that holds anything.
+  Result<std::optional<Millis>> next_hour(Millis from);
+  Status drop_hour(Millis hour);
+
+  // Single blocks, for Staging.
+  Result<std::vector<Subject>> subjects(Millis hour);
+  Result<std::int64_t> bytes(const Subject& subject, Millis hour);
+  Status drop(const Subject& subject, Millis hour);
 
  private:
   Database& db_;
