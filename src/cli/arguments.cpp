@@ -232,7 +232,9 @@ void add_serve_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments
   command.text("listen", out.listen, "HOST:PORT", "Default 127.0.0.1:9480");
   command.text("tls-cert", out.tls_cert, "FILE", "Serve HTTPS with this certificate");
   command.text("tls-key", out.tls_key, "FILE", "And this key");
-  command.text("store", out.store, "URL", "Where samples are kept: embedded");
+  command.text(
+      "store", out.store, "URL",
+      "Where samples are kept: embedded (default), influxdb+http://HOST:PORT/DATABASE or prometheus+http://HOST:PORT");
   command.text("retention", out.retention, "DURATION", "Of samples (default 30d); the ledger outlives them");
   command.flag("demo", out.demo, "Show a simulated fleet, and take no real data");
   command.choice("log-level", out.log_level, {"debug", "info", "warning", "error"}, "One of");

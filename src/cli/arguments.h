@@ -98,7 +98,7 @@ struct Arguments {
   std::string listen;
   std::string tls_cert;
   std::string tls_key;
-  std::string store = "embedded";
+  std::string store;
   std::string retention;
   std::string log_level = "info";
   std::vector<std::string> scrape;

@@ -37,23 +37,32 @@ Status add_sources(const Arguments& arguments, ServerSettings& settings) {
   return {};
 }
 
+Status add_store(const Arguments& arguments, StoreSettings& store) {
+  if (!arguments.store.empty()) store.url = arguments.store;
+  if (arguments.demo && store.external()) return invalid("--demo takes no external store", "Leave out one of them.");
+  if (arguments.match.empty()) return {};
+  if (!store.external())
+    return arguments.prometheus.empty() ? invalid("--match is for --prometheus, or for an external --store") : Status();
+  // Other labels are then for the Prometheus that is followed.
+  GT_ASSIGN(auto clusters, matched_clusters(arguments.match, arguments.prometheus.empty()));
+  if (!clusters.empty()) store.clusters = std::move(clusters);
+  return {};
+}
+
 Result<ServerSettings> settings_of(const Arguments& arguments) {
-  if (arguments.store != "embedded") {
-    return invalid(fmt::format("--store '{}' is not available", redact_url(arguments.store)),
-                   "This version has only the embedded store.");
-  }
   GT_ASSIGN(ServerSettings settings, server_settings_of(arguments));
   if (!arguments.listen.empty()) settings.front.listen = arguments.listen;
   if (!arguments.tls_cert.empty()) settings.front.cert_file = arguments.tls_cert;
   if (!arguments.tls_key.empty()) settings.front.key_file = arguments.tls_key;
   GT_TRY(add_sources(arguments, settings));
+  GT_TRY(add_store(arguments, settings.store));
 
   const bool has_sources =
       !settings.scrape.empty() || !settings.follow.empty() || !settings.kubernetes.empty() || settings.local;
   if (arguments.demo && has_sources)
     return invalid("--demo takes no real sources", "Leave out --demo, or the sources in the flags and the config.");
   bool demo = arguments.demo;
-  if (!demo && !has_sources && arguments.data.empty() && arguments.config.empty()) {
+  if (!demo && !has_sources && !settings.store.external() && arguments.data.empty() && arguments.config.empty()) {
     if (has_local_gpus({})) settings.local.emplace();
     demo = !settings.local && !is_data_folder(settings.folder);
   }

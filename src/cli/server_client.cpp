@@ -66,6 +66,7 @@ Result<ServerClient> ServerClient::bring_in(const Arguments& arguments) {
   there.data = scratch->path();
   there.prices.clear();  // they come with each request
   GT_ASSIGN(ServerSettings settings, server_settings_of(there));
+  settings.store = {};
   // Nothing is kept, so no sample is too old or too new.
   settings.history.keep_samples = settings.history.keep_ledger = settings.history.future = kEndOfTime / 2;
   settings.history.ledger = settings.config.ledger;

@@ -156,9 +156,9 @@ Json json_of(const Setting& setting) {
 }  // namespace
 
 Result<Config> read_config(const Setting& root) {
-  GT_TRY(root.allow({"currency", "per_usd", "cloud", "prices", "teams", "thresholds", "findings", "labels", "clusters",
-                     "throughput", "storage", "sources", "limits", "access", "timezone", "slos", "plan", "alerts",
-                     "channels"}));
+  GT_TRY(root.allow({"currency", "per_usd",  "cloud",      "prices",  "teams",    "thresholds", "findings",
+                     "labels",   "clusters", "throughput", "storage", "sources",  "limits",     "access",
+                     "timezone", "slos",     "plan",       "alerts",  "channels", "store"}));
   Config config;
   GT_TRY(read_prices(root, config.prices));
   GT_TRY(read_teams(root["teams"], config.teams));
@@ -186,7 +186,8 @@ Result<Config> read_config(const Setting& root) {
 std::string lasting_text(const Setting& root) {
   Json kept = Json::object();
   for (const Setting& section : root.entries().value_or(std::span<const Setting>())) {
-    if (!contains(" sources access channels ", " " + section.key() + " ")) kept.set(section.key(), json_of(section));
+    if (!contains(" sources access channels store ", " " + section.key() + " "))
+      kept.set(section.key(), json_of(section));
   }
   return kept.dump();
 }

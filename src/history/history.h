@@ -58,6 +58,8 @@ class History {
     return std::move(*answer);
   }
   Status change(Millis now, const std::function<Status(Archive&)>& work);
+  // The same without waiting for the disk, for what can be done again after a crash.
+  Status change_lazily(Millis now, const std::function<Status(Archive&)>& work);
 
   // Moves the journal into blocks.
   Status checkpoint(Millis now);

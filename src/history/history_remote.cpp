@@ -108,6 +108,11 @@ Result<bool> History::must_keep(Millis hour, Millis now) {
   return totals.oldest_unconfirmed.has_value();
 }
 
+Status History::change_lazily(Millis now, const std::function<Status(Archive&)>& work) {
+  const auto lock = wait_for_readers();
+  return archive_->transaction(now, [&] { return work(*archive_); });
+}
+
 Status History::stage(Millis now) {
   const std::lock_guard only_one(checkpoint_mutex_);
   return flush_all(now);

@@ -4,6 +4,7 @@
 #include "notify/notifier.h"
 #include "server/fleet_json.h"
 #include "server/routes.h"
+#include "server/store_health.h"
 
 namespace gputally {
 namespace {
@@ -23,7 +24,7 @@ void add_health(MetricsPage& page, const Services& services, const FrontCounters
     page.counter("gputally_dropped_samples_total", "Samples that were not stored, by reason.")
         .add({{"reason", kDropNames[i]}}, real(health.tally.dropped[i]));
   }
-  page.gauge("gputally_writes_refused", "1 while a full disk or overload refuses writes.")
+  page.gauge("gputally_writes_refused", "1 while a full disk, a full journal or overload refuses writes.")
       .add({}, health.refusal.empty() ? 0 : 1);
   page.gauge("gputally_active_series", "Series with recent samples.").add({}, real(health.series));
   page.gauge("gputally_unsealed_bytes", "Samples held in memory.").add({}, real(health.memory_bytes));
@@ -156,6 +157,9 @@ void add_metrics_route(Api& api, const Services& services, std::function<FrontCo
                    recent = std::make_shared<RecentAudit>()](const Call& call) -> Result<Reply> {
          MetricsPage page;
          add_health(page, services, counters());
+         if (services.relay != nullptr) {
+           if (const auto store = services.relay->health(call.now)) add_store_health(page, *store);
+         }
          services.notifier.add_metrics(page, call.now);
          add_alerts(page, services.watch, call.now);
          View view = services.view(call.principal, call.now);

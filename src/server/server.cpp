@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "feeds/demo.h"
 #include "notify/notifier.h"
+#include "relay/relay.h"
 #include "server/dashboard_routes.h"
 #include "server/reloader.h"
 #include "server/routes.h"
@@ -26,6 +27,7 @@ struct Server::Parts {
   std::unique_ptr<History> history;
   std::unique_ptr<AccessStore> access;
   FeedBoard board;
+  std::optional<Relay> relay;
   std::unique_ptr<Notifier> notifier;
   std::unique_ptr<alert::Watch> watch;
   std::optional<Services> services;
@@ -45,7 +47,12 @@ struct Server::Parts {
       return invalid(settings.folder.native() + " holds the simulated fleet", "Give real data a folder of its own.");
     }
     if (settings.mode != Mode::kReadOnly) settings.history.ledger = settings.config.ledger;
+    GT_TRY(choose_store(settings));
     GT_ASSIGN(history, History::open(settings.folder, settings.history, now));
+    if (const auto& remote = settings.history.remote; settings.mode == Mode::kServe) {
+      GT_TRY(bind_store(*history, remote ? remote->name() : "", !settings.store.url.empty(), now));
+      if (remote) relay.emplace(*history, board, settings.store.relay);
+    }
     std::error_code ignored;
     std::filesystem::remove(settings.folder / kAddressFile, ignored);
     if (settings.mode != Mode::kReadOnly) {
@@ -61,7 +68,8 @@ struct Server::Parts {
     const alert::Watch::Options watching{*settings.alerts, simulated ? 3 * kDay : kDay};
     GT_ASSIGN(watch, alert::Watch::open(settings.folder, *history, *notifier, settings.config, watching, now));
     address.token = new_secret();
-    services.emplace(Services{settings, *history, *access, board, *notifier, *watch, simulated});
+    services.emplace(
+        Services{settings, *history, *access, board, *notifier, *watch, simulated, relay ? &*relay : nullptr});
     return access->add_memory_token("command-line", address.token);
   }
 
@@ -187,6 +195,7 @@ Server::~Server() {
   if (const Status outcome = parts_->history->checkpoint(wall_clock()); !outcome) {
     log_warning("{}; the journal keeps everything for the next start", outcome.error().message);
   }
+  parts_->relay.reset();
 }
 
 const LocalAddress& Server::address() const { return parts_->address; }

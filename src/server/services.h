@@ -9,6 +9,7 @@
 namespace gputally {
 
 class Notifier;
+class Relay;
 namespace alert {
 class Watch;
 }
@@ -22,6 +23,7 @@ struct Services {
   Notifier& notifier;
   alert::Watch& watch;
   bool simulated = false;
+  Relay* relay = nullptr;  // where an external store is being served
 
   // The only way from a route to the data.
   [[nodiscard]] View view(const Principal& principal, Millis now) const;

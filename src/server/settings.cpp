@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "config/alerts.h"
 #include "formats/json.h"
 #include "store/folder.h"
@@ -30,6 +31,7 @@ Status read_storage(const Setting& root, ServerSettings& settings) {
   HistoryOptions& history = settings.history;
   GT_TRY(storage.allow({"samples", "ledger", "size", "memory"}));
   GT_TRY(read_at_least(storage["samples"], 3 * kHour, history.keep_samples));
+  settings.retention_given = static_cast<bool>(storage["samples"]);
   GT_TRY(read_at_least(storage["ledger"], kDay, history.keep_ledger));
   if (history.keep_ledger < history.keep_samples)
     return storage.mistake("the ledger must be kept at least as long as the samples");
@@ -76,6 +78,30 @@ Status read_url(const Setting& item, std::string& url) {
   return url.starts_with("http://") || url.starts_with("https://")
              ? Status()
              : item.mistake("this needs a 'url' that starts with http:// or https://");
+}
+
+Status read_store(const Setting& item, StoreSettings& store) {
+  if (item.is_scalar()) return item.read(store.url);
+  GT_TRY(item.allow({"url", "write_url", "read_url", "tenant", "tenant_header", "match", "login", "timeout", "settle",
+                     "local", "buffer"}));
+  RemoteOptions& remote = store.remote;
+  GT_TRY(item["url"].read(store.url));
+  if (item["write_url"]) GT_TRY(read_url(item["write_url"], remote.write_url));
+  if (item["read_url"]) GT_TRY(read_url(item["read_url"], remote.read_url));
+  while (remote.read_url.ends_with('/')) remote.read_url.pop_back();
+  GT_TRY(item["tenant"].read(remote.tenant));
+  GT_TRY(item["tenant_header"].read(remote.tenant_header));
+  std::vector<std::string> match;
+  GT_TRY(item["match"].read(match));
+  const auto clusters = matched_clusters(match, true);
+  if (!clusters) return item["match"].mistake(clusters.error().message, clusters.error().hint);
+  store.clusters = *clusters;
+  GT_TRY(read_login(item["login"], remote.login));
+  GT_TRY(read_at_least(item["timeout"], kSecond, remote.timeout));
+  GT_TRY(read_at_least(item["settle"], 100, store.relay.settle));
+  // Accounting for the present reads this far back.
+  GT_TRY(read_at_least(item["local"], 4 * kHour, store.relay.local));
+  return item["buffer"].read_size(store.relay.buffer);
 }
 
 Status read_kubernetes(const Setting& item, KubernetesSource& source) {
@@ -147,7 +173,26 @@ Result<ServerSettings> read_server_settings(const Setting& root) {
   settings.config_text = lasting_text(root);
   GT_TRY(read_storage(root, settings));
   GT_TRY(read_sources(root["sources"], settings));
+  GT_TRY(read_store(root["store"], settings.store));
   return settings;
+}
+
+Status choose_store(ServerSettings& settings) {
+  if (!settings.store.external()) return {};
+  RemoteOptions remote = settings.store.remote;
+  GT_TRY(read_store_url(settings.store.url, remote));
+  if (remote.protocol == RemoteOptions::Protocol::kInflux &&
+      !(remote.write_url + remote.read_url + remote.tenant).empty())
+    return invalid("write_url, read_url and tenant are not for InfluxDB", "Take them out of the config's 'store'.");
+  if (!Credentials(remote.login).given()) remote.login.token = environment_variable("GPUTALLY_STORE_TOKEN");
+  remote.clusters = settings.store.clusters;
+  remote.retention = settings.history.keep_samples;
+  // Shortening deletes samples. A default must not do that, nor may one of the servers that share a store.
+  remote.may_shorten = settings.retention_given && remote.clusters.empty();
+  settings.history.remote = open_remote_store(remote);
+  settings.history.clusters = {remote.clusters.begin(), remote.clusters.end()};
+  if (settings.cluster.empty() && remote.clusters.size() == 1) settings.cluster = remote.clusters.front();
+  return {};
 }
 
 Status remember_settings(const ServerSettings& settings) {

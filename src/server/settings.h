@@ -8,6 +8,8 @@
 #include "feeds/poller.h"
 #include "feeds/watchers.h"
 #include "notify/channel.h"
+#include "relay/forwarder.h"
+#include "remote/options.h"
 
 namespace gputally {
 
@@ -18,6 +20,16 @@ struct Settings;
 struct KubernetesSource {
   KubernetesOptions options;
   bool scrape = true;  // poll the exporters that it finds
+};
+
+// docs/stores.md describes the config's section `store`.
+struct StoreSettings {
+  std::string url;  // as given, with any password; "embedded" or empty for none
+  std::vector<std::string> clusters;
+  RemoteOptions remote;
+  RelayOptions relay;
+
+  [[nodiscard]] bool external() const { return !url.empty() && url != "embedded"; }
 };
 
 // docs/server.md describes the config's sections `storage`, `limits` and `sources`.
@@ -34,6 +46,8 @@ struct ServerSettings {
   std::vector<std::string> price_flags;
   FrontSettings front;
   HistoryOptions history;
+  bool retention_given = false;
+  StoreSettings store;
   std::vector<ChannelSpec> channels;
   std::shared_ptr<const alert::Settings> alerts;
   std::string config_file;  // followed for changes to those two
@@ -53,8 +67,12 @@ struct ServerSettings {
 
 Result<ServerSettings> read_server_settings(const Setting& root);
 
+// Sets `history` up for the store that the flags and the config have named.
+Status choose_store(ServerSettings& settings);
+
 // A folder remembers its prices, teams, thresholds and retention, so that a command or a start that names no config
-// gives the same bills and expires nothing early. Sources, access and channels can hold secrets, and are left out.
+// gives the same bills and expires nothing early. Sources, access, channels and the store can hold secrets, and are
+// left out.
 Status remember_settings(const ServerSettings& settings);
 // The defaults, for a folder that remembers nothing.
 Result<ServerSettings> recall_settings(const std::filesystem::path& folder);

@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "render/json.h"
 #include "server/routes.h"
+#include "server/store_health.h"
 
 namespace gputally {
 namespace {
@@ -42,7 +43,7 @@ void take_write(const Services& services, Receiver* receiver, Call call, const R
                     [responder](const Result<Tally>& outcome) { responder.send(write_reply(outcome)); }});
 }
 
-Result<Reply> store_status(const Services& services) {
+Result<Reply> store_status(const Services& services, Millis now) {
   const History::Health health = services.history.health();
   Json out = Json::object({{"version", version()},
                            {"refusing_writes", Json::name(health.refusal)},
@@ -72,16 +73,22 @@ Result<Reply> store_status(const Services& services) {
     out.set("sealed_until", sealed > 0 ? Json(format_time(sealed)) : Json());
     return {};
   }));
+  out.set("store", Json());
+  if (services.relay != nullptr) {
+    GT_ASSIGN(const Relay::Health store, services.relay->health(now));
+    out.set("store", store_health_json(store));
+  }
   return services.reply(out);
 }
 
 }  // namespace
 
 void add_store_routes(Api& api, const Services& services, Receiver* receiver) {
+  api.schemas["ExternalStore"] = kStoreHealthSchema;
   api.schemas["Status"] =
       R"({version: string, simulated: boolean, refusing_writes: string? 'why, if so', active_series: integer,
       accepted_samples: integer, dropped_samples: {*: integer} 'by reason, since the start', journal_bytes: integer,
-      database_bytes: integer, unsummed_hours: integer,
+      database_bytes: integer, unsummed_hours: integer, store: ExternalStore? 'null for the embedded store',
       ledger: Window?, sealed_until: time? 'samples before this have expired',
       sources: [{kind: string, name: string, error: string?, failures: integer, last_success: time?}]})";
   // It listens only once the journal has been read, so to answer is to be ready.
@@ -108,7 +115,7 @@ void add_store_routes(Api& api, const Services& services, Receiver* receiver) {
                         .summary = "The store and its sources",
                         .access = Access::kOperator,
                         .response = "Status",
-                        .handler = [&services](const Call&) { return store_status(services); }});
+                        .handler = [&services](const Call& call) { return store_status(services, call.now); }});
   api.routes.push_back({.method = "POST",
                         .path = "/api/v1/expire",
                         .summary = "Apply retention now",
@@ -117,7 +124,7 @@ void add_store_routes(Api& api, const Services& services, Receiver* receiver) {
                         .handler = [&services](const Call& call) -> Result<Reply> {
                           GT_TRY(services.history.expire(call.now, true));
                           GT_TRY(services.access.record(call.actor(), "store.expire", ""));
-                          return store_status(services);
+                          return store_status(services, call.now);
                         }});
 }
 

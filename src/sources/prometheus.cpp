@@ -29,7 +29,7 @@ std::vector<std::string> patterns_for(const std::set<std::string>& names) {
     if (name.empty()) continue;
     if (patterns.empty() || patterns.back().size() > kLongestPattern) patterns.emplace_back();
     if (!patterns.back().empty()) patterns.back() += '|';
-    for (const char c : name) patterns.back().append(contains("\\.+*?()|[]{}^$", {&c, 1}) ? "\\" : "").append(1, c);
+    patterns.back() += literal_pattern(name);
   }
   return patterns;
 }

@@ -28,6 +28,8 @@ std::string base_url(std::string_view given) {
   return std::string(contains(url, "://") ? "" : "http://").append(url);
 }
 
+}  // namespace
+
 bool asks_too_much(const HttpResponse& response) {
   if (response.status == 413 || response.status == 504) return true;
   const std::string text = lower(std::string_view(response.body).substr(0, 2000));
@@ -37,7 +39,11 @@ bool asks_too_much(const HttpResponse& response) {
   return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
 }
 
-}  // namespace
+std::string literal_pattern(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) pattern.append(contains("\\.+*?()|[]{}^$", {&c, 1}) ? "\\" : "").append(1, c);
+  return pattern;
+}
 
 PrometheusApi::PrometheusApi(std::string_view url, Login login, Millis timeout)
     : url_(base_url(url)), client_({.tls = login.tls}), credentials_(std::move(login)), timeout_(timeout) {}

@@ -8,6 +8,11 @@
 
 namespace gputally {
 
+// Whether an error says that the query is beyond one of the server's limits.
+bool asks_too_much(const HttpResponse& response);
+// A regular expression for just that text.
+std::string literal_pattern(std::string_view text);
+
 // Calls to Prometheus's HTTP API, with retries and errors that say what to try.
 class PrometheusApi {
  public:

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "history/history.h"
+
+namespace gputally {
+
+// Fills a new data folder from the store, oldest hour first, and accounts for it. It resumes after a restart.
+// One thread at a time.
+class Rebuilder {
+ public:
+  Rebuilder(History& history, RemoteStore& store) : history_(history), store_(store) {}
+
+  // One hour, or one look for where the next samples are. False once there is nothing to rebuild.
+  Result<bool> step(Millis now);
+
+ private:
+  Result<bool> skip_empty(Millis until);
+  Status restore_hour(Millis now);
+  Status account(Rebuild& progress, Millis now);
+
+  History& history_;
+  RemoteStore& store_;
+  Millis next_ = 0;         // the hour to read
+  Millis month_until_ = 0;  // the store may hold something between `next_` and these
+  Millis day_until_ = 0;
+  Millis first_ = 0;         // the oldest hour that had samples
+  std::size_t width_ = 256;  // shards in a query
+  DirtyHours touched_;       // not yet accounted for
+  int logged_tenths_ = 0;
+};
+
+}  // namespace gputally
