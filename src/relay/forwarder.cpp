@@ -111,7 +111,8 @@ Result<bool> Forwarder::send(Millis until, Millis now) {
   }
   Result<bool> taken = write(late);
   if (taken) taken = write(fresh);
-  if (taken.value_or(false) && count_samples(fresh) > 0) last_sent_ = {batch.back().entry, std::move(fresh)};
+  Observations& last = count_samples(fresh) > 0 ? fresh : late;
+  if (taken.value_or(false) && count_samples(last) > 0) last_sent_ = {batch.back().entry, std::move(last)};
   GT_TRY(update(batch, now, [&](Staging& staging, const Block& block, Staging::Entry& entry, bool added) {
     const Millis end = entry.hour + kHour;
     // A request that failed may still have arrived.
@@ -166,6 +167,7 @@ Result<bool> Forwarder::check(Batch batch, Millis now) {
   std::vector<Block*> blocks;
   for (Block& block : batch) blocks.push_back(&block);
   GT_TRY(compare(blocks, now));
+  if (last_sent_.entry.hour == batch.front().entry.hour) last_sent_ = {};
   const std::uint64_t refusals = counts().partial_writes;
   GT_TRY(repair(batch));
   GT_ASSIGN(const Millis old, trim_before(now));

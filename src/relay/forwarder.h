@@ -23,7 +23,7 @@ class Forwarder {
   Result<bool> send(Millis until, Millis now);
   Result<bool> confirm(Millis now);
   Result<bool> trim(Millis now);
-  // Whether the last batch that the store took can be read from it.
+  // Whether the last batch that the store took can be read from it, unless its hour has been read back since.
   Result<bool> shows_last_sent();
 
   // Those that retention has not passed, and so are worth sending.

@@ -109,6 +109,8 @@ Result<bool> Relay::work(Millis now) {
   if (!round_) {
     GT_TRY(history_.stage(now));
     GT_TRY(limit_writes(now));
+    // So that nothing is trimmed before it has been accounted for.
+    GT_TRY(history_.refresh(now));
     GT_TRY(store_.prepare());
     round_ = now;
   }

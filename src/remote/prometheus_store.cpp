@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "formats/json.h"
 #include "formats/metrics_text.h"
@@ -84,8 +85,7 @@ class PrometheusStore : public RemoteStore {
 
   Status read(std::span<const Shard> shards, Interval when, Observations& into) override {
     // Servers differ on which edges a range includes.
-    const std::string query = fmt::format(R"({{__name__=~"({}|{})_.+",{}=~"{}"{}}}[{}s])", kSamplePrefix, kFactPrefix,
-                                          kShardLabel, shard_pattern(shards), clusters_, when.length() / kSecond + 2);
+    const std::string query = fmt::format("{}[{}s]", selector(shard_pattern(shards)), when.length() / kSecond + 2);
     HttpRequest request{read_url_ + "/api/v1/query", headers_,
                         form_encode({{"query", query}, {"time", seconds(when.to)}})};
     request.headers.emplace_back("Content-Type", "application/x-www-form-urlencoded");
@@ -104,9 +104,8 @@ class PrometheusStore : public RemoteStore {
 
   Result<bool> may_hold(Interval when) override {
     // Every sample and fact has a shard, and a lookup of label values reads only the index.
-    const std::string selector = fmt::format(R"({{__name__=~"({}|{})_.+"{}}})", kSamplePrefix, kFactPrefix, clusters_);
     const std::string query =
-        form_encode({{"end", seconds(when.to)}, {"match[]", selector}, {"start", seconds(when.from)}});
+        form_encode({{"end", seconds(when.to)}, {"match[]", selector("...")}, {"start", seconds(when.from)}});
     GT_ASSIGN(const HttpResponse response,
               endpoint_.send({fmt::format("{}/api/v1/label/{}/values?{}", read_url_, kShardLabel, query), headers_}));
     if (response.status != 200 && asks_too_much(response)) return true;
@@ -123,6 +122,13 @@ class PrometheusStore : public RemoteStore {
     RemoteWriteEncoder encoder;
     std::string refusal;
   };
+
+  // VictoriaMetrics hides new series for ten seconds from a selector that it has seen, so each has a matcher of its
+  // own that excludes nothing.
+  [[nodiscard]] std::string selector(std::string_view shards) const {
+    return fmt::format(R"x({{__name__=~"({0}|{1})_.+",{2}=~"{3}",{2}!="{4}"{5}}})x", kSamplePrefix, kFactPrefix,
+                       kShardLabel, shards, wall_clock(), clusters_);
+  }
 
   [[nodiscard]] tl::unexpected<Error> incomplete(std::string_view why) const {
     return fail(ErrorKind::kUnavailable, fmt::format("{} gave an incomplete answer ({})", name_, why));
