@@ -81,6 +81,7 @@ Result<int> show(const Arguments& arguments, const Json& json, const std::string
   const std::string legend =
       estimates ? "~ marks an estimate: hours with a share of a card or a gap in them, or a cost at list prices." : "";
   Screen screen(terminal_of(arguments));
+  for (const Json& note : json["notes"].items()) say(note.text());
   screen.paragraph(heading, 0, kBold);
   screen.table(table, has_total);
   screen.paragraph(legend, 0, kDim);

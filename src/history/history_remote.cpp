@@ -142,7 +142,8 @@ Result<std::vector<std::string>> History::caveats(Interval window) {
   return ask([&](Archive& archive) -> Result<std::vector<std::string>> {
     std::vector<std::string> found;
     GT_ASSIGN(const auto rebuild, archive.rebuild());
-    if (rebuild && !window.within({rebuild->at, rebuild->until}).empty()) {
+    // A default window ends where the ledger does, which is where the rebuild has got to.
+    if (rebuild && window.to >= rebuild->at && window.from < rebuild->until) {
       found.push_back(fmt::format("These figures are incomplete: the ledger is being rebuilt from the store ({} done).",
                                   percent(rebuild->share())));
     }

@@ -75,7 +75,7 @@ Result<plan::Plan> read_plan(View& view, Interval window, bool always_queues) {
             read_jobs(view, window, std::bind_front(&plan::UsageRecorder::add_demand, &recorder)));
 
   const Audit audit = auditor.finish();
-  std::vector<std::string> warnings;
+  GT_ASSIGN(std::vector<std::string> warnings, view.caveats(window));
   std::set<std::string> faults;
   for (const Diagnosis& each : audit.diagnosis) {
     if (each.severity == Severity::kError) faults.insert(each.code);

@@ -41,6 +41,8 @@ Result<SloReport> slos_in(View& view, Interval window, bool hourly) {
   SloReport report = make_slos({slo_settings(config), config.teams, view.scope().all ? nullptr : &view.scope().teams},
                                ledger, whole, periods, recent);
   report.hourly = hourly;
+  GT_ASSIGN(const auto caveats, view.caveats(window));
+  report.notes.insert(report.notes.begin(), caveats.begin(), caveats.end());
   if (ledger.empty()) report.notes.emplace_back("Nothing is recorded in this window.");
   if (view.simulated()) report.notes.emplace_back("This fleet is simulated. None of its figures are real.");
   return report;

@@ -329,6 +329,9 @@ LiveNodePtr View::restrict(const LiveNodePtr& node) const {
 Result<View::Fleet> View::fleet(bool fresh) {
   if (fresh) GT_TRY(history_.refresh(now_, floor_to(now_, kHour) - kHour));
   Fleet fleet;
+  if (history_.options().remote) {
+    GT_ASSIGN(fleet.caveats, caveats({0, kEndOfTime}));
+  }
   for (const LiveNodePtr& node : history_.live().nodes(now_)) {
     for (const InspectedDevice& device : node->devices) {
       if (!node->silent(now_) && device.state_name() == "free") fleet.free[device.place.model] += device.weight;

@@ -58,6 +58,8 @@ class View {
                    const std::function<void(const Node&, Interval, const Visible&)>& visit);
   // The runs of clock hours in which anything was recorded, up to now.
   Result<std::vector<Interval>> recorded(Interval window);
+  // Why the window's figures are not yet final: an external store is being read, or cannot be.
+  Result<std::vector<std::string>> caveats(Interval window) { return history_.caveats(window); }
   // What was before this has expired.
   Result<Millis> ledger_from();
   // From here on there are samples.
@@ -66,6 +68,7 @@ class View {
   struct Fleet {
     std::vector<LiveNodePtr> nodes;      // a member's have only the devices that their teams hold
     std::map<std::string, double> free;  // GPUs by model, which everyone may know
+    std::vector<std::string> caveats;    // of the whole ledger
   };
   // Without `fresh`, as the background last left it.
   Result<Fleet> fleet(bool fresh = true);

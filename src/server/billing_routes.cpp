@@ -85,7 +85,8 @@ Result<Reply> explain(const Services& services, const Call& call) {
       .set("window", window_json(window))
       .set("currency", view.config().prices.currency)
       .set("total", line_json(total));
-  out.set("closed", Json()).set("adjustment", Json());
+  GT_ASSIGN(const auto caveats, view.caveats(window));
+  out.set("notes", Json::list(caveats)).set("closed", Json()).set("adjustment", Json());
   const Month month = view.config().zone.month_at(window.from + window.length() / 2);
   GT_ASSIGN(const Interval whole_month, view.month(month));
   // At a price that is only supposed, a difference is no adjustment.
@@ -105,6 +106,7 @@ Result<Reply> month_statement(const Services& services, const Call& call, bool c
     GT_TRY(services.access.record(call.actor(), "month.close", month.name()));
   }
   GT_ASSIGN(const Statement made, statement(view, month));
+  GT_ASSIGN(const auto caveats, view.caveats(made.window));
   const View::Closing closing = made.closing.value_or(View::Closing());
   return services.reply(Json::object({{"month", month.name()},
                                       {"window", window_json(made.window)},
@@ -112,6 +114,7 @@ Result<Reply> month_statement(const Services& services, const Call& call, bool c
                                       {"closed_at", made.closing ? Json(format_time(closing.at)) : Json()},
                                       {"closed_by", Json::name(closing.by)},
                                       {"closed_currency", Json::name(closing.currency)},
+                                      {"notes", Json::list(caveats)},
                                       {"teams", Json::list(made.bills, bill_json)}}));
 }
 
@@ -128,7 +131,7 @@ void add_billing_routes(Api& api, const Services& services) {
       rate: number? 'of a GPU-hour', rate_source: string?, list_prices: boolean, cost: number?})";
   api.schemas["Statement"] =
       R"({month: string, window: Window, currency: string, closed_at: time?, closed_by: string?, closed_currency: string?,
-      simulated: boolean, teams: [{team: string, current: Amount? 'null once the ledger has expired',
+      simulated: boolean, notes: [string], teams: [{team: string, current: Amount? 'null once the ledger has expired',
       closed: Amount?, adjustment: Amount? 'current less closed'}]})";
   api.routes.push_back(
       {.path = "/api/v1/explain",
@@ -140,7 +143,8 @@ void add_billing_routes(Api& api, const Services& services) {
             {"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true}})),
        .response = list_schema(
            "lines", "Charge",
-           "team: string, window: Window, currency: string, total: Amount, closed: Amount?, adjustment: Amount?"),
+           "team: string, window: Window, currency: string, total: Amount, closed: Amount?, adjustment: Amount?, "
+           "notes: [string]"),
        .response_types = {"text/csv"},
        .handler = [&services](const Call& call) { return explain(services, call); }});
   api.routes.push_back({.path = "/api/v1/months/{month}",

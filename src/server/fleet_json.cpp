@@ -48,6 +48,7 @@ Json fleet_json(const View& view, const View::Fleet& fleet) {
                        {"simulated", view.simulated()},
                        {"nodes", fleet.nodes.size()},
                        {"silent_nodes", silent},
+                       {"caveats", Json::list(fleet.caveats)},
                        {"gpus", gpus(total)},
                        {"states", states_json(total.states)},
                        {"free_gpus", rounded(free)},

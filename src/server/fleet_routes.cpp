@@ -115,6 +115,7 @@ void add_schemas(Schemas& schemas) {
       "{working: number, hollow: number, unverified: number, idle: number, unobserved: number, free: number}";
   schemas["Fleet"] =
       R"({at: time, simulated: boolean, nodes: integer, silent_nodes: integer, gpus: number? 'null for members',
+      caveats: [string] 'why some of the ledger is not yet final',
       states: States, free_gpus: number, free_by_model: {*: number}, pools: [{cluster: string?, pool: string?, gpus: number?, states: States}]})";
   schemas["Node"] =
       R"({cluster: string?, node: string?, host: string?, pool: string?, model: string?, instance_type: string?,

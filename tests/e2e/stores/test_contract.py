@@ -13,9 +13,9 @@ STRICT = {"thresholds": {"idle": "75%"}}
 
 
 def awkward():
-    made = scene()
-    made.node((0, 2), 2, ODD, workload=ODD).gpu((0, 2), BUSY, f"{ODD}/{ODD}", ODD, model=ODD)
-    made.pod((0, 2), f"{ODD}/{ODD}", node=ODD, team=ODD, controller="Job/j CronJob/c")
+    made, odd = scene(), scene(cluster=ODD)
+    odd.node((0, 2), 2, ODD, workload=ODD).gpu((0, 2), BUSY, f"{ODD}/p{ODD}", ODD, model=ODD)
+    odd.pod((0, 2), f"{ODD}/p{ODD}", node=ODD, team=ODD, controller="Job/j CronJob/c")
     # Two owners and two exporters at the same instants, which InfluxDB's tags do not tell apart.
     made.gpu((0, 2), BUSY, "a/one", "shared", vgpu=0).gpu((0, 2), BUSY, "b/two", "shared", vgpu=1)
     made.gpu((0, 2), SPIN, "a/p", "twice", job="x").gpu((1, 3), SPIN, "a/p", "twice", job="y")
@@ -23,9 +23,9 @@ def awkward():
     made.gpu((0, 2), readings | {"power": lambda t: 61.237 + t % 7, "memory": 81559}, "c/gaps", "gappy")
     made.gpu((0, 1), IDLE, "c/absent", "away").gpu((6, 7), IDLE, "c/absent", "away")
     made.pod((0, 2), "c/waits", node=None, phase="Pending")
-    slow = scene(step=3600, cluster=ODD).gpu((0, 6), BUSY, "d/slow", "hourly")
+    slow = scene(step=3600, cluster="slow").gpu((0, 6), BUSY, "d/slow", "hourly")
     made.gpu((0, 2), SPIN, "e/lost", None, cluster="nameless")
-    made.samples += slow.samples + random_scene(3, START).samples
+    made.samples += odd.samples + slow.samples + random_scene(3, START).samples
     return made
 
 

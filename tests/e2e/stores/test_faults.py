@@ -169,6 +169,9 @@ def test_a_rebuild_shows_progress_resumes_and_takes_no_partial_answer(tmp_path, 
             assert "incomplete answer" in status["error"] and status["rebuild"]["from"] == Scene.stamp(begin)
             assert 0.2 < status["rebuild"]["progress"] == metrics(server)["gputally_store_rebuild_ratio"] < 0.5
             assert "being rebuilt from the store" in notes(server) and "Rebuilding the ledger: " in server.log()
+            [caveat] = server.ask("fleet")["caveats"]
+            for route, more in (("slos", {}), ("explain", {"team": "a"})):
+                assert caveat in server.ask(route, start=begin, **more)["notes"]
             server.kill()
             healthy.set()
             store.settle(server.start())

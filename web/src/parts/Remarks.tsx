@@ -2,9 +2,11 @@ import { counted } from "../lib/format";
 import { Notice } from "../ui/basics";
 import { Icon } from "../ui/Icon";
 
-/** A reply's notes, less the one that says what the page's own mark does. */
+const CAVEAT = /being rebuilt from the store|stand as they were/;
+
+/** A reply's notes, less those that the page's own mark and caveats give. */
 export const remarks = ({ notes, simulated }: { notes: string[]; simulated?: boolean }) =>
-  notes.filter((note) => !(simulated && note.startsWith("This fleet is simulated")));
+  notes.filter((note) => !CAVEAT.test(note) && !(simulated && note.startsWith("This fleet is simulated")));
 
 /** The server's words, which have commands in backquotes. */
 export function Prose({ children }: { children: string }) {

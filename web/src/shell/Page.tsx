@@ -3,7 +3,7 @@ import { useFleet } from "../api/me";
 import { useChosenRange, type Range } from "../lib/range";
 import { hrefOf, useLocation } from "../lib/url";
 import { Empty } from "../ui/Async";
-import { Badge, Card } from "../ui/basics";
+import { Badge, Card, Notice } from "../ui/basics";
 import { Tabs } from "../ui/form";
 import { Icon } from "../ui/Icon";
 import { Link } from "../ui/Link";
@@ -25,7 +25,7 @@ interface PageProps {
 }
 
 export function Page({ title, about, above, range, actions, tabs, children }: PageProps) {
-  const simulated = useFleet().data?.simulated;
+  const { simulated, caveats = [] } = useFleet().data ?? {};
   const { path } = useLocation();
   const chosen = useChosenRange();
   useEffect(() => {
@@ -67,6 +67,11 @@ export function Page({ title, about, above, range, actions, tabs, children }: Pa
             .map(([to, name]) => ({ href: hrefOf(to, { ...chosen }), name, current: to === path }))}
         />
       )}
+      {caveats.map((caveat) => (
+        <Notice key={caveat} tone="warn">
+          {caveat}
+        </Notice>
+      ))}
       {children}
     </>
   );

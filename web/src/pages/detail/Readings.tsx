@@ -7,7 +7,7 @@ import { nodeHref } from "../../lib/links";
 import { useChosenRange, type Range } from "../../lib/range";
 import { NothingRecorded } from "../../parts/timeline";
 import { Async, Empty } from "../../ui/Async";
-import { Card } from "../../ui/basics";
+import { Card, Notice } from "../../ui/basics";
 import { Link } from "../../ui/Link";
 import { ShowMore } from "../../ui/Table";
 import { Lanes } from "./Lanes";
@@ -67,6 +67,7 @@ function Charts({ whole, subject }: { whole: Reply<"series">; subject: Charted }
   const shared = { edges, sync: "page" };
   return (
     <>
+      {chart.note && <Notice tone="warn">{chart.note}</Notice>}
       <Card
         title={gpus.length > 1 ? `Activity, mean of ${gpus.length} GPUs` : "Activity"}
         note={`Means over ${duration(chart.step_seconds)}. Grey stretches have no readings. Drag across a chart to zoom.`}
