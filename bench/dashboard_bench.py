@@ -1,12 +1,14 @@
 """The dashboard in Chromium over a large fleet, beside one a tenth of its size.
 
-A page is usable once its figures are painted. Each load starts with an empty cache.
+A page is usable once its figures are painted. Each load starts with an empty cache. Scrolling is in a low window,
+since the map of 10,000 GPUs fits a usual one.
 """
 import argparse
 import gzip
 import json
 import re
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
@@ -15,15 +17,16 @@ from pathlib import Path
 import server_bench as load
 from support import peers
 from support.chromium import Tab, chromium
+from support.cli import PROGRAM
 from support.cluster import field
-from support.server import Server
+from support.server import TOKEN, Server
 
 LOADS = 5
 SERIES = ("residency_ratio", "sm_active_ratio", "temperature_celsius", "owner_info")
 # What each page has to show, as selectors.
 MILESTONES = {
     "": {"overview: figures": ".funnel", "overview: SLOs": ".goal", "overview: audit, shared": ".trust"},
-    "fleet": {"fleet map": ".cell"},
+    "fleet": {"fleet map": ".cell, .mosaic"},
 }
 WATCH = """
 window.seen = {};
@@ -76,13 +79,28 @@ def keep_sending(server: Server, nodes: int, done: threading.Event) -> None:
                 return
 
 
+def resize(tab: Tab, height: int) -> None:
+    tab.call("Emulation.setDeviceMetricsOverride", width=1440, height=height, deviceScaleFactor=1, mobile=False)
+
+
+def top_figures(server: Server) -> dict[str, float]:
+    """One look of `gputally top`, sorted by SM activity."""
+    command = [PROGRAM, "top", "--server", server.url, "--token", TOKEN, "--sort", "sm", "--once"]
+    times = []
+    for _ in range(LOADS):
+        began = time.monotonic()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        times.append(time.monotonic() - began)
+    return {"top: one look, ms": 1000 * statistics.median(times)}
+
+
 def visit(tab: Tab, server: Server) -> dict[str, float]:
     tab.open(server.ask("login-links", {})["url"])
     tab.submit("Log in")
     tab.call("Page.enable")
     selectors = [selector for page in MILESTONES.values() for selector in page.values()]
     tab.call("Page.addScriptToEvaluateOnNewDocument", source=WATCH % json.dumps(selectors))
-    tab.call("Emulation.setDeviceMetricsOverride", width=1440, height=900, deviceScaleFactor=1, mobile=False)
+    resize(tab, 900)
     audited = "document.querySelector('.trust') && performance.now()"
     figures = {"overview: audit for the first visitor, ms": peers.wait_for(lambda: tab.value(audited), "an audit", 300)}
     for path, milestones in MILESTONES.items():
@@ -95,7 +113,10 @@ def visit(tab: Tab, server: Server) -> dict[str, float]:
             loads.append(peers.wait_for(lambda: tab.value(done), f"/{path}", 300))
         for name, selector in milestones.items():
             figures[f"{name}, ms"] = statistics.median(each[selector] for each in loads)
+        resize(tab, 500)
+        assert tab.value("document.documentElement.scrollHeight - innerHeight") > 200, "there is nothing to scroll"
         gaps = sorted(tab.value(SCROLL))
+        resize(tab, 900)
         figures[f"{path or 'overview'}: frames a second while scrolling"] = 1000 / statistics.mean(gaps)
         figures[f"{path or 'overview'}: 99th percentile frame, ms"] = gaps[len(gaps) * 99 // 100]
     return figures
@@ -120,7 +141,8 @@ def measure(folder: Path, nodes: int, days: int) -> dict[str, float]:
             assert server.ask("fleet")["gpus"] == nodes * load.GPUS
             with chromium(Path(profile)) as tab:
                 print(f"Measuring {nodes * load.GPUS} GPUs.", flush=True)
-                return visit(tab, server) | {"bundle with its font, kB gzipped": bundle_kilobytes(server)}
+                figures = visit(tab, server)
+            return figures | top_figures(server) | {"bundle with its font, kB gzipped": bundle_kilobytes(server)}
         finally:
             done.set()
             sender.join()

@@ -13,13 +13,13 @@ using enum Habit;
 constexpr auto kMachines = std::to_array<Machine>({
     {"h100-1", "training", "NVIDIA H100 80GB HBM3", 8, 8, 81559, 700, 206, 1800},
     {"h100-2", "training", "NVIDIA H100 80GB HBM3", 8, 4, 81559, 700, 206, 1800},
-    {"a100-1", "training", "NVIDIA A100-SXM4-80GB", 4, 2, 81920, 400, 47, 660},
-    {"a100-2", "serving", "NVIDIA A100-SXM4-80GB", 4, 1, 81920, 400, 47, 660},
-    {"l4-1", "serving", "NVIDIA L4", 4, 1, 23034, 72, 47, 180},
-    {"l4-2", "serving", "NVIDIA L4", 4, 1, 23034, 72, 47, 180},
+    {"a100-1", "batch", "NVIDIA A100-SXM4-80GB", 4, 2, 81920, 400, 47, 660},
+    {"a100-2", "serving-a100", "NVIDIA A100-SXM4-80GB", 4, 1, 81920, 400, 47, 660},
+    {"l4-1", "serving-l4", "NVIDIA L4", 4, 1, 23034, 72, 47, 180},
+    {"l4-2", "serving-l4", "NVIDIA L4", 4, 1, 23034, 72, 47, 180},
     {"t4-1", "notebooks", "Tesla T4", 2, 1, 15360, 70, 15, 54},
-    {"t4-2", "notebooks", "Tesla T4", 1, 1, 15360, 70, 7, 26},
-    {"t4-3", "notebooks", "Tesla T4", 1, 1, 15360, 70, 7, 26},
+    {"t4-2", "sandbox", "Tesla T4", 1, 1, 15360, 70, 7, 26},
+    {"t4-3", "sandbox", "Tesla T4", 1, 1, 15360, 70, 7, 26},
 });
 constexpr std::array<std::string_view, 4> kTeams{"vision", "speech", "search", "research"};
 

@@ -83,7 +83,7 @@ class Page {
       labels.set(std::string("annotation_gputally_io_") + name, value);
     };
     if (pod.team != "research") set("owner", pod.team + "-team@example.com");
-    if (machine.pool == "serving") set("class", "inference");
+    if (machine.pool.starts_with("serving")) set("class", "inference");
     if (pod.workload.starts_with("train")) set("checkpoint_interval", "30m");
     if (pod.workload.ends_with("standby")) {
       set("opt_out", "Kept warm for failover");

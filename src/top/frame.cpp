@@ -48,9 +48,12 @@ std::string_view style_of_state(std::string_view state) {
          : state == "hollow"     ? "35"
          : state == "idle"       ? "33"
          : state == "unverified" ? "36"
-         : state == "free"       ? "34"
+         : state == "free"       ? ""
                                  : kDim;
 }
+
+// MIG instances count as shares of a card.
+std::string count_text(double gpus) { return format_number(gpus, gpus == std::floor(gpus) ? 0 : 1); }
 
 // `text` must be printable.
 std::string cut(std::string_view text, std::size_t columns) {
@@ -137,16 +140,15 @@ class Painter {
     for (const auto& [state, count] : fleet["states"].members()) total += count.number().value_or(0);
     std::vector<std::string> lines;
     Strip strip(terminal_);
-    strip.add(format_gpus(fleet["gpus"].number().value_or(total)), kBold);
+    total = fleet["gpus"].number().value_or(total);
+    strip.add(count_text(total) + (total == 1 ? " GPU" : " GPUs"), kBold);
     const auto add = [&](const std::string& text, std::string_view style) {
       if (!strip.fits("  " + text)) lines.push_back(std::exchange(strip, Strip(terminal_)).text());
       strip.add("  ").add(text, style);
     };
     for (const std::string_view state : {"working", "unverified", "hollow", "idle", "unobserved", "free"}) {
       const double count = fleet["states"][state].number().value_or(0);
-      if (count > 0)
-        add(fmt::format("{} {}", format_number(count, count == std::floor(count) ? 0 : 1), state),
-            style_of_state(state));
+      if (count > 0) add(fmt::format("{} {}", count_text(count), state), style_of_state(state));
     }
     const double silent = fleet["silent_nodes"].number().value_or(0);
     if (silent > 0) add(counted(static_cast<std::size_t>(silent), "silent node"), kAlarm);

@@ -88,6 +88,13 @@ describe.skipIf(!CHROMIUM)("with data that falls short", () => {
       await visit(page, path);
       expect(await overflows(page), path).toEqual([]);
     }
+    await visit(page, "fleet");
+    const [name, end] = await page.getByRole("link", { name: LONG }).evaluate((link) => {
+      const last = new Range();
+      last.selectNode(link.lastChild!);
+      return [link.getBoundingClientRect().right, last.getBoundingClientRect().right];
+    });
+    expect(end).toBeLessThanOrEqual(name! + 1);
     await page.setViewportSize(WIDE);
   });
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { across, gapsOf, mean, valueTicks } from "../src/charts/scales";
 import { amount, duration, money, percent, percentAgainst } from "../src/lib/format";
+import { withTerms } from "../src/lib/glossary";
 import { covers } from "../src/pages/alerts/filter";
 
 test("what is unknown or tiny never reads as zero", () => {
@@ -20,6 +21,13 @@ test("a share that just misses its target does not read as the target", () => {
     "70%",
     "50%",
   ]);
+});
+
+test("terms are found in the server's words, but not in a name", () => {
+  const text = "ml/residency and MIG-2 on ECC.example: residency 0% and SM active 4%, with MIG.";
+  const pieces = withTerms(text);
+  expect(pieces.flatMap(({ term }) => term ?? [])).toEqual(["residency", "smActive", "mig"]);
+  expect(pieces.map(({ piece }) => piece).join("")).toBe(text);
 });
 
 test("a gap is where no line has a value, and a mean leaves out what is missing", () => {

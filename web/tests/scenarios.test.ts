@@ -22,6 +22,11 @@ const press = (name: string, of = page) => of.getByRole("button", { name, exact:
 const card = (words: string) => page.locator(".card", { hasText: words }).first();
 const alertOf = async (workload: string) => (await server.ask(`alerts?workload=${workload}`)).alerts[0];
 
+function hoursShown() {
+  const query = new URL(page.url()).searchParams;
+  return (Date.parse(query.get("to") ?? "") - Date.parse(query.get("from") ?? "")) / 3.6e6;
+}
+
 async function open(path: string, of = page) {
   await of.goto(`${proxy.url}/${path}`);
   await settled(of);
@@ -130,6 +135,7 @@ describe.skipIf(!CHROMIUM)("the dashboard", () => {
     ada.page.on("response", (reply) => reply.status() >= 400 && refused.push(reply.url()));
     await shows("My team", ada.page);
     await shows("vision/next-run", ada.page);
+    await shows("only 2 GPUs are known to be free", ada.page);
     const pages = [
       "",
       "fleet",
@@ -222,9 +228,42 @@ describe.skipIf(!CHROMIUM)("the dashboard", () => {
     await page.mouse.down();
     await moveTo(1);
     await page.mouse.up();
-    const query = new URL(page.url()).searchParams;
-    const hours = (Date.parse(query.get("to") ?? "") - Date.parse(query.get("from") ?? "")) / 3.6e6;
-    expect(hours).toBeCloseTo(1, 0);
+    expect(hoursShown()).toBeCloseTo(1, 0);
+  });
+
+  test("charts zoom by key and by touch too", async () => {
+    const path = "workload?namespace=vision&workload=train&since=6h";
+    const chart = page.getByRole("slider", { name: "Activity", exact: true });
+    await open(path);
+    await shows("working");
+    await chart.press("PageUp");
+    await page.locator(".lanes-cursor").waitFor();
+    await chart.press("+");
+    expect(hoursShown()).toBeCloseTo(3, 0);
+
+    await visit(page, path);
+    const box = (await chart.locator(".u-over").boundingBox())!;
+    const screen = await page.context().newCDPSession(page);
+    for (const [type, share] of [
+      ["touchStart", 0.5],
+      ["touchMove", 0.6],
+      ["touchMove", 5 / 6],
+    ] as const) {
+      const touchPoints = [{ x: box.x + box.width * share, y: box.y + 40 }];
+      await screen.send("Input.dispatchTouchEvent", { type, touchPoints });
+    }
+    await screen.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
+    await expect.poll(hoursShown, PATIENCE).toBeCloseTo(2, 0);
+  });
+
+  test("the overview compares a range with the one before, only where that is recorded", async () => {
+    // Until four hours ago one more of the eight GPUs was held.
+    await open("?since=3h");
+    const shift = card("Allocated").locator(".shift");
+    expect(await shift.getAttribute("aria-label")).toMatch(/^Down from 8[2-4]% in /);
+    expect(await shift.innerText()).toMatch(/^[7-9] points/);
+    await visit(page, "?since=5h");
+    expect(await page.locator(".shift").count()).toBe(0);
   });
 
   test("a finding can be snoozed, and a table exported", async () => {

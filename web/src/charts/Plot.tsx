@@ -4,6 +4,7 @@ import { distinct, MINUTE, moment } from "../lib/format";
 import type { TermName } from "../lib/glossary";
 import { useWidth } from "../lib/hooks";
 import { between, setRange } from "../lib/range";
+import { createStore } from "../lib/store";
 import { darkness } from "../lib/theme";
 import { classes } from "../ui/basics";
 import { Term } from "../ui/Tip";
@@ -20,6 +21,9 @@ interface PlotProps extends Drawing {
   /** For charts in a row, whose legends differ in height. */
   legendBelow?: boolean;
 }
+
+/** The time under the shared cursor. */
+export const pointedAt = createStore<number | null>(null);
 
 function zoom(from: number, to: number) {
   setRange(between(Math.floor(from / MINUTE) * MINUTE, Math.ceil(to / MINUTE) * MINUTE));
@@ -42,7 +46,10 @@ export function Plot({ label, height = 180, sync, heading, legendBelow, ...drawi
   useLayoutEffect(() => {
     if (!ref.current || width === 0) return;
     const options = optionsFor(() => latest.current, height, sync, {
-      onCursor: setCursor,
+      onCursor(step) {
+        setCursor(step);
+        if (sync) pointedAt.set(step === null ? null : (plot.current?.data[0][step] ?? null));
+      },
       onZoom: sync ? zoom : undefined,
     });
     const made = new uPlot({ ...options, width }, dataOf(latest.current), ref.current);

@@ -46,9 +46,12 @@ export interface Drawing {
 // The same in styles/charts.css, so that all that shares a time axis lines up.
 const AXIS_WIDTH = 56;
 const RIGHT_MARGIN = 16;
+const LEAST_SWIPE = 20;
 const FONT = "11px Inter, system-ui, sans-serif";
 
-const colorOf = (color: string) => getComputedStyle(document.documentElement).getPropertyValue(color.slice(4, -1));
+/** A canvas cannot read var(--name). */
+export const colorOf = (color: string) =>
+  getComputedStyle(document.documentElement).getPropertyValue(color.slice(4, -1));
 
 function levelsOf({ lines, thresholds = [], top = 0, unit = 1 }: Drawing, height: number) {
   let largest = Math.max(top, ...thresholds.map((each) => each.value));
@@ -112,6 +115,24 @@ const loneValues: uPlot.Series.Points.Filter = (plot, series) => {
   return values.flatMap((value, at) => (value != null && values[at - 1] == null && values[at + 1] == null ? [at] : []));
 };
 
+/** uPlot follows only a mouse. A finger that moves sideways selects too, and one that moves up or down scrolls. */
+function selectByTouch(plot: uPlot) {
+  const { over } = plot;
+  let start = 0;
+  const place = (event: PointerEvent) => Math.max(0, Math.min(over.clientWidth, event.offsetX));
+  const select = (end: number, done: boolean) => {
+    const width = Math.abs(end - start) < LEAST_SWIPE ? 0 : Math.abs(end - start);
+    plot.setSelect({ left: Math.min(start, end), top: 0, width, height: over.clientHeight }, done);
+  };
+  const on = (type: `pointer${"down" | "move" | "up" | "cancel"}`, act: (event: PointerEvent) => void) =>
+    over.addEventListener(type, (event) => event.pointerType === "touch" && act(event));
+  over.style.touchAction = "pan-y pinch-zoom";
+  on("pointerdown", (event) => (start = place(event)));
+  on("pointermove", (event) => select(place(event), false));
+  on("pointerup", (event) => select(place(event), true));
+  on("pointercancel", () => select(start, false));
+}
+
 interface Handlers {
   onCursor: (step: number | null) => void;
   onZoom?: (from: number, to: number) => void;
@@ -167,6 +188,7 @@ export function optionsFor(latest: () => Drawing, height: number, sync: string |
       downTo === undefined ? [] : [{ series: [at + 1, downTo + 1], fill: `${colorOf("var(--sm)")}14` }],
     ),
     hooks: {
+      init: handlers.onZoom ? [selectByTouch] : [],
       drawClear: [(plot) => shade(plot, latest())],
       draw: [(plot) => drawMarks(plot, latest())],
       setCursor: [(plot) => handlers.onCursor(plot.cursor.idx ?? null)],

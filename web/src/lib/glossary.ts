@@ -56,6 +56,11 @@ export const GLOSSARY = {
     "The GPU-hours that may go unused without missing the target, and how much of that is spent.",
   ],
   burning: ["Burning", "The last six hours have spent the error budget too fast."],
+  mig: ["MIG", "Multi-Instance GPU: a card cut into instances, each with memory and multiprocessors of its own."],
+  timeSlicing: ["Time-slicing", "Several pods take turns on one card. Nothing keeps one from using all of its memory."],
+  kueue: ["Kueue", "A job queue for Kubernetes. It holds each job back until its team has the quota for it."],
+  xid: ["XID", "An error that NVIDIA's driver reports, by number. Some are a program's fault, and some the card's."],
+  ecc: ["ECC", "The card's check of its own memory. An error that it cannot correct means that data was lost."],
   pending: ["Pending", "The rule's condition holds, and has not yet lasted long enough to fire."],
   no_data: ["No data", "It fired, and then the readings stopped. A gap neither fires nor resolves an alert."],
   resolved: ["Resolved", "The alert is over."],
@@ -84,3 +89,22 @@ export const GLOSSARY = {
 
 export type TermName = keyof typeof GLOSSARY;
 export const nameOf = (term: TermName) => GLOSSARY[term][0];
+
+/** The words that the server's sentences use for some of them. */
+const WORDS: Record<string, TermName> = {
+  residency: "residency",
+  Residency: "residency",
+  "SM active": "smActive",
+  "SM activity": "smActive",
+  MIG: "mig",
+  "time-slicing": "timeSlicing",
+  Kueue: "kueue",
+  XID: "xid",
+  ECC: "ecc",
+};
+// Whole words only, since the name of a pod may hold one.
+const WORD = new RegExp(`(?<=^|\\s)(${Object.keys(WORDS).join("|")})(?=[.,:;]?(?:\\s|$))`);
+
+/** A text in pieces, with the term of each that needs explaining. */
+export const withTerms = (text: string) =>
+  text.split(WORD).map((piece, at) => ({ piece, term: at % 2 ? WORDS[piece] : undefined }));

@@ -1,6 +1,7 @@
 import { counted } from "../lib/format";
 import { Notice } from "../ui/basics";
 import { Icon } from "../ui/Icon";
+import { Explained } from "../ui/Tip";
 
 const CAVEAT = /being rebuilt from the store|stand as they were/;
 
@@ -12,7 +13,9 @@ export const remarks = ({ notes, simulated }: { notes: string[]; simulated?: boo
 export function Prose({ children }: { children: string }) {
   return (
     <p className="prose">
-      {children.split(/`([^`]+)`/).map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}
+      {children
+        .split(/`([^`]+)`/)
+        .map((part, at) => (at % 2 ? <code key={at}>{part}</code> : <Explained key={at}>{part}</Explained>))}
     </p>
   );
 }

@@ -6,6 +6,7 @@ import { Problem } from "../ui/Async";
 import { Badge, Notice } from "../ui/basics";
 import { Code } from "../ui/Code";
 import { Icon } from "../ui/Icon";
+import { Explained } from "../ui/Tip";
 
 const TONES = { error: "bad", warning: "warn", info: "info" } as const;
 
@@ -17,7 +18,9 @@ function Diagnosis({ severity, code, cluster, message, fix, queries }: Schemas["
         <code>{code}</code>
         {cluster && <span className="soft">in {cluster}</span>}
       </div>
-      <p>{message}</p>
+      <p>
+        <Explained>{message}</Explained>
+      </p>
       {fix && (
         <p>
           <b>Fix:</b> {fix}

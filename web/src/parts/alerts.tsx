@@ -8,7 +8,7 @@ import { Code } from "../ui/Code";
 import { Action, FormDialog, openDialog } from "../ui/Dialog";
 import { Input, Select } from "../ui/form";
 import { Link } from "../ui/Link";
-import { Term } from "../ui/Tip";
+import { Explained, Term } from "../ui/Tip";
 
 export type Alert = Schemas["Alert"];
 
@@ -225,7 +225,9 @@ export function AlertDetails(props: Parameters<typeof AlertHead>[0]) {
   return (
     <div className="stack tight">
       <AlertHead {...props} />
-      <p className="prose">{alert.evidence}</p>
+      <p className="prose">
+        <Explained>{alert.evidence}</Explained>
+      </p>
       {alert.cost_text && props.linked === false && <p className="prose">{sentence(alert.cost_text)}</p>}
       {open && alert.command && <p className="prose soft">{alert.advice}</p>}
       <AlertNotes alert={alert} />

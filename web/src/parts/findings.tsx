@@ -25,7 +25,7 @@ import { Code } from "../ui/Code";
 import { Action, FormDialog, openDialog } from "../ui/Dialog";
 import { Check, Input, Select } from "../ui/form";
 import { Link } from "../ui/Link";
-import { Term } from "../ui/Tip";
+import { Explained, Term } from "../ui/Tip";
 import {
   ALERT_LISTS,
   AlertActions,
@@ -245,7 +245,7 @@ export function FindingDetails({ finding, currency, whole }: DetailsProps) {
     <div className="stack tight">
       <FindingHead finding={finding} currency={currency} />
       <p className="prose">
-        {finding.evidence}{" "}
+        <Explained>{finding.evidence}</Explained>{" "}
         {ongoing &&
           finding.cost !== null &&
           `It has cost ${money(finding.cost, currency)} since ${moment(finding.since)}.`}

@@ -5,6 +5,7 @@ import { hoursOf } from "../lib/states";
 import { Figure, Stat } from "../ui/basics";
 import type { Column } from "../ui/Table";
 import { Term } from "../ui/Tip";
+import { Shift, type Earlier } from "./Shift";
 
 // A ledger row as every page shows it.
 type Row = Schemas["Row"];
@@ -28,20 +29,29 @@ function coverageNote(row: Row, signal: string) {
   return share != null && share > 0 && share < 0.95 ? `, measured for ${percent(share)} of the time` : "";
 }
 
-export function UtilizationStats({ row }: { row?: Row }) {
+export function UtilizationStats({ row, earlier }: { row?: Row; earlier?: Earlier }) {
   return (
     <>
-      <Stat label={<Term name="residency" />} value={row && percent(row.residency)}>
+      <Stat
+        label={<Term name="residency" />}
+        value={row && percent(row.residency)}
+        paired
+        after={<Shift of="residency" {...{ row, earlier }} />}
+      >
         <div className="stack tight">
           <Meter value={row?.residency ?? null} color="var(--residency)" />
-          <span>A kernel was resident{row && coverageNote(row, "residency")}</span>
+          <span>Time with any kernel on it{row && coverageNote(row, "residency")}</span>
         </div>
       </Stat>
-      <Stat label={<Term name="smActive" />} value={row && percent(row.true_utilization)}>
+      <Stat
+        label={<Term name="smActive" />}
+        value={row && percent(row.true_utilization)}
+        after={<Shift of="true_utilization" {...{ row, earlier }} />}
+      >
         <div className="stack tight">
           <Meter value={row?.true_utilization ?? null} color="var(--sm)" />
           <span>
-            {row?.true_utilization === null ? "SM activity is not collected" : "SMs at work"}
+            {row?.true_utilization === null ? "SM activity is not collected" : "Multiprocessors at work"}
             {row && coverageNote(row, "true_utilization")}
           </span>
         </div>

@@ -1,6 +1,6 @@
 import { FRESH, useApi, WHOLE_LIST, type Schemas } from "../api/client";
 import { useFleet, useMe } from "../api/me";
-import { amount, elapsed, shortModel } from "../lib/format";
+import { amount, counted, elapsed, shortModel, sum } from "../lib/format";
 import { hrefOf } from "../lib/url";
 import { Async, Empty } from "../ui/Async";
 import { Link } from "../ui/Link";
@@ -46,10 +46,17 @@ function Why({ work }: { work: Schemas["Waiting"] }) {
   const details = [work.queue && `queue ${work.queue}`, work.reason, work.message].filter(Boolean).join(" · ");
   // The scheduler has not turned down a pod that it has not looked at.
   const unseen = work.stage === "unscheduled" && work.reason !== "Unschedulable";
+  const fleet = useFleet().data;
+  const free = sum(Object.values(fleet?.free_by_model ?? {}));
+  // Without the scheduler's own words, this much can still be told.
+  const lacking = fleet && work.stage === "unscheduled" && !work.message && !work.estimated && work.gpus >= free + 1;
   return (
     <>
       {[work.namespace, work.name].filter(Boolean).join("/")}
-      <div className="soft small">{unseen ? "Not placed on a node yet" : STAGES[work.stage]}</div>
+      <div className="soft small">
+        {unseen ? "Not placed on a node yet" : STAGES[work.stage]}
+        {lacking && `: ${free === 0 ? "no GPU is" : `only ${counted(free, "GPU is", "GPUs are")}`} known to be free`}
+      </div>
       {details && <div className="soft small">{details}</div>}
     </>
   );

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef, type ReactNode, type SyntheticEvent } from "react";
-import { GLOSSARY, type TermName } from "../lib/glossary";
+import { GLOSSARY, withTerms, type TermName } from "../lib/glossary";
 import { createStore } from "../lib/store";
 import { useLocation } from "../lib/url";
 
@@ -62,13 +62,34 @@ export function Meaning({ name }: { name: TermName }) {
   );
 }
 
-/** A word that explains itself on hover, focus or touch. */
+/** A word that explains itself on hover, focus or touch. A line may break beside a <button>, even before a comma. */
 export function Term({ name, children }: { name: TermName; children?: ReactNode }) {
   const handlers = tip(() => <Meaning name={name} />);
   return (
-    <button type="button" className="term" aria-describedby="tip" onClick={handlers.onFocus} {...handlers}>
+    <span
+      role="button"
+      tabIndex={0}
+      className="term"
+      aria-describedby="tip"
+      onClick={handlers.onFocus}
+      onKeyDown={(event) => event.key === "Enter" && handlers.onFocus(event)}
+      {...handlers}
+    >
       {children ?? GLOSSARY[name][0]}
-    </button>
+    </span>
+  );
+}
+
+/** The server's words, whose terms explain themselves. */
+export function Explained({ children }: { children: string }) {
+  return withTerms(children).map(({ piece, term }, at) =>
+    term ? (
+      <Term key={at} name={term}>
+        {piece}
+      </Term>
+    ) : (
+      piece
+    ),
   );
 }
 

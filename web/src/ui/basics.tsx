@@ -40,13 +40,15 @@ interface StatProps {
   /** Such as "at least". */
   before?: string | false;
   after?: ReactNode;
+  /** It stays beside the next one. */
+  paired?: boolean;
   children?: ReactNode;
 }
 
-export function Stat({ label, value, before, after, children }: StatProps) {
+export function Stat({ label, value, before, after, paired, children }: StatProps) {
   const known = value !== UNKNOWN && value !== undefined;
   return (
-    <div className="card stat">
+    <div className={classes("card stat", paired && "paired")}>
       <div className="stat-label">{label}</div>
       <div className={classes("stat-value", !known && "soft")}>
         {known && before && <small>{before} </small>}

@@ -8,7 +8,7 @@ import { Badge, Card, Facts, Notice } from "../../ui/basics";
 import { Search } from "../../ui/form";
 import { Icon } from "../../ui/Icon";
 import { Link } from "../../ui/Link";
-import { Term } from "../../ui/Tip";
+import { Explained, Term } from "../../ui/Tip";
 import { AlertsPage } from "./AlertsPage";
 import { ruleHref, useRules, type Rule } from "./rule";
 
@@ -43,7 +43,9 @@ function RuleItem({ rule }: { rule: Rule }) {
         </div>
       </div>
       <div>
-        <p className={enabled ? undefined : "soft"}>{rule.sentence}</p>
+        <p className={enabled ? undefined : "soft"}>
+          <Explained>{rule.sentence}</Explained>
+        </p>
         <Facts
           items={[
             SOURCES[rule.source],

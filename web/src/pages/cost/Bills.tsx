@@ -1,6 +1,6 @@
 import { apiUrl, request, useApi, type Schemas } from "../../api/client";
 import { useMe } from "../../api/me";
-import { amount, moment, money, monthName, monthsAgo } from "../../lib/format";
+import { amount, counted, moment, money, monthName, monthsAgo, sum } from "../../lib/format";
 import { Async, Empty } from "../../ui/Async";
 import { Button, Card, DownloadLink, Figure } from "../../ui/basics";
 import { FormDialog, openDialog } from "../../ui/Dialog";
@@ -38,8 +38,19 @@ function BillTable({ statement }: { statement: Schemas["Statement"] }) {
     sort: (bill: Bill) => figure(bill, field),
     cell: (bill: Bill) => amount(figure(bill, field)),
   });
+  const costs = teams.map((bill) => figure(bill, "cost"));
+  const priced = costs.filter((cost) => cost !== null);
   return (
     <>
+      <div className="stat-value">
+        <Figure atLeast={priced.length < costs.length}>
+          {money(priced.length > 0 ? sum(priced) : null, statement.closed_currency ?? currency)}
+        </Figure>
+        <small>
+          {" "}
+          {closed ? "was billed to" : "for"} {counted(teams.length, "team")}
+        </small>
+      </div>
       <Table<Bill>
         label="Bills"
         rows={teams}

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { apiUrl, useApi, type Schemas } from "../../api/client";
 import { Columns } from "../../charts/Columns";
 import { presentIn, StateLegend, Swatch } from "../../charts/states";
-import { amount, capitalized, compact, duration, money, percent, shortModel, sum } from "../../lib/format";
+import { amount, byName, capitalized, compact, duration, money, percent, shortModel, sum } from "../../lib/format";
 import { nodeHref, UNATTRIBUTED, workloadHref } from "../../lib/links";
 import { useRange, type Range } from "../../lib/range";
 import { hoursOf, hue, isEmpty, OTHER_HUE } from "../../lib/states";
@@ -28,8 +28,10 @@ function OverTime({ timeline }: { timeline: Schemas["Timeline"] }) {
   const priced = total.cost !== null;
   const valueOf = (part: Pick<Row, "cost" | "allocated_hours">) => (priced ? (part.cost ?? 0) : part.allocated_hours);
   const text = (value: number) => (priced ? money(value, currency) : `${amount(value)} h`);
+  // By name, as on the map, so that a colour does not change with its rank.
+  const colorOf = (at: number) => hue(keys.toSorted(byName).indexOf(keys[at] ?? ""));
   const split = steps.map((step) => {
-    const parts = step.parts.map((part, at) => ({ name: keys[at] ?? "", value: valueOf(part), color: hue(at) }));
+    const parts = step.parts.map((part, at) => ({ name: keys[at] ?? "", value: valueOf(part), color: colorOf(at) }));
     const rest = valueOf(step.total) - sum(parts.map((part) => part.value));
     return { ...step, parts: rest > 1e-4 ? [...parts, { name: "All others", value: rest, color: OTHER_HUE }] : parts };
   });
@@ -132,7 +134,12 @@ function Prices({ ledger }: { ledger: Schemas["Ledger"] }) {
             title: "Model",
             cell: (price) => (
               <>
-                {shortModel(price.model)} {price.estimate && <Badge>Estimate</Badge>}
+                {shortModel(price.model)}{" "}
+                {price.estimate && (
+                  <Badge>
+                    <Term name="listPrices">Estimate</Term>
+                  </Badge>
+                )}
                 <div className="soft small">{price.source}</div>
               </>
             ),

@@ -3,7 +3,7 @@ import { presentIn, StateLegend } from "../../charts/states";
 import { monthName, monthsAgo, percent } from "../../lib/format";
 import { isEmpty } from "../../lib/states";
 import { CostStat, ledgerColumns, UtilizationStats, WastedStat } from "../../parts/ledger";
-import { remarks } from "../../parts/Remarks";
+import { Prose, remarks } from "../../parts/Remarks";
 import { Async, Empty } from "../../ui/Async";
 import { Card, DownloadLink, Figure, Notice } from "../../ui/basics";
 import { Code } from "../../ui/Code";
@@ -99,9 +99,7 @@ function Summary({ review }: { review: Made }) {
           }
         >
           {review.narrative.split(/\n+/).map((paragraph) => (
-            <p key={paragraph} className="prose">
-              {paragraph}
-            </p>
+            <Prose key={paragraph}>{paragraph}</Prose>
           ))}
         </Card>
         <Files month={month} />

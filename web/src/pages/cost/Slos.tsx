@@ -147,7 +147,9 @@ export function Slos() {
                 </Card>
               ))}
               <ShowMore shown={limit} of={groups.length} onMore={setLimit} />
-              <p className="soft small">{remarks({ notes, simulated }).join(" ")}</p>
+              <p className="soft small">
+                {remarks({ notes, simulated }).join(" ")} Targets are set under <code>slos</code> in the config file.
+              </p>
             </>
           );
         }}

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { TimeAxis } from "../../charts/Columns";
+import { pointedAt } from "../../charts/Plot";
 import { StateLegend } from "../../charts/states";
 import { duration, secondsOf, span } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
@@ -51,6 +52,12 @@ function HoldingTip({ gpu, holding }: { gpu: Gpu; holding: Holding }) {
       />
     </>
   );
+}
+
+function Cursor({ from, to }: { from: number; to: number }) {
+  const at = pointedAt.useValue();
+  if (at === null || at < from || at > to) return null;
+  return <div className="lanes-cursor" style={{ left: `${(100 * (at - from)) / (to - from)}%` }} />;
 }
 
 /** Who held each GPU, and in what state. `named` writes the workloads' names on it. */
@@ -108,6 +115,7 @@ export function Lanes({ gpus, window, named }: { gpus: Gpu[]; window: Schemas["W
             {named && labels(gpu)}
           </div>,
         ])}
+        <Cursor from={start} to={end} />
         <TimeAxis from={start} to={end} width={width} />
       </div>
       <ShowMore shown={limit} of={gpus.length} onMore={setLimit} />

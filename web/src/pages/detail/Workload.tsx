@@ -5,6 +5,7 @@ import { useChosenRange, useRange, WEEK } from "../../lib/range";
 import { hrefOf, useLocation } from "../../lib/url";
 import { useAlerts } from "../../parts/alerts";
 import { useFindings } from "../../parts/findings";
+import { Held, useHoldings } from "../../parts/holdings";
 import { CostStat, UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
 import { Page } from "../../shell/Page";
 import { Facts } from "../../ui/basics";
@@ -35,7 +36,16 @@ export function Workload() {
   );
 
   const nodes = own?.nodes ?? [];
+  const held = useHoldings();
+  const states = own && held?.(own);
   const facts = [
+    states ? (
+      <div key="now" className="row">
+        Now <Held states={states} />
+      </div>
+    ) : (
+      own && held && "Holds no GPU now"
+    ),
     own?.kind,
     namespace && `namespace ${namespace}`,
     own?.user && `user ${own.user}`,

@@ -1,64 +1,34 @@
 import { useWindowVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useMemo, useState } from "react";
-import { StateBar, Swatch } from "../../charts/states";
-import { amount, byName, celsius, counted, distinct, percent, shortModel } from "../../lib/format";
+import { StateBar } from "../../charts/states";
+import { amount, byName, counted, distinct, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { useWidth } from "../../lib/hooks";
-import { gpuName, nodeHref, subjectName } from "../../lib/links";
+import { nodeHref } from "../../lib/links";
 import { totalOf } from "../../lib/states";
 import { alertHref, SEVERITIES, useAlerts, type Alert } from "../../parts/alerts";
 import { Badge, classes, Facts } from "../../ui/basics";
 import { Icon } from "../../ui/Icon";
 import { Link } from "../../ui/Link";
-import { Pairs, Term, tip } from "../../ui/Tip";
-import { countStates, DARK_HEAT, figureOn, paint, type Colouring, type Gpu, type MapNode, type Matches } from "./model";
+import { Term, tip } from "../../ui/Tip";
+import { GpuTip, nameOfGpu } from "./GpuTip";
+import { countStates, DARK_HEAT, figureOn, nodeKey, paint, type Look, type MapNode, type Matches } from "./model";
+import { BAND_HEIGHT, bandsOf, Mosaic, pitchFor, type Block } from "./Mosaic";
 
 // Beyond this many nodes each gets less room.
 const ROOMY_NODES = 120;
+const ROOMY_NODES_ON_A_PHONE = 16;
+// And beyond this many none has a name, so that the whole fleet can be seen at once.
+const NAMED_NODES = 240;
 const GAP = 8;
 const KEPT_END = 8;
-
-interface Look {
-  by: Colouring;
-  teams: Map<string, string>;
-  matches: Matches;
-}
-
-const nameOfGpu = (gpu: Gpu) =>
-  gpu.device === null ? "A GPU that nothing reports" : gpuName(gpu.device, gpu.instance);
-
-function GpuTip({ node, gpu }: { node: MapNode; gpu: Gpu }) {
-  const state = (
-    <span className="named">
-      <Swatch state={gpu.state} />
-      {nameOf(gpu.state)}
-    </span>
-  );
-  return (
-    <>
-      <strong>
-        {nameOfGpu(gpu)} on {node.name}
-      </strong>
-      <Pairs
-        rows={[
-          ["State", state],
-          ...gpu.holders.map((holder): [string, string] => ["Held by", `${subjectName(holder)} (${holder.team})`]),
-          [nameOf("residency"), percent(gpu.residency)],
-          [nameOf("smActive"), percent(gpu.smActive)],
-          ["Temperature", celsius(gpu.temperature)],
-          ["Model", shortModel(node.model)],
-        ]}
-      />
-    </>
-  );
-}
 
 /** The most urgent open alert about each machine itself. */
 function useFaults() {
   const alerts = useAlerts().data?.alerts;
   return useMemo(() => {
     const ofNodes = (alerts ?? []).filter((alert) => alert.over === "node" || alert.over === "device");
-    return new Map(ofNodes.reverse().map((alert) => [`${alert.cluster}/${alert.node}`, alert]));
+    return new Map(ofNodes.reverse().map((alert) => [nodeKey(alert), alert]));
   }, [alerts]);
 }
 
@@ -158,37 +128,43 @@ function PoolHead({ nodes, matches }: { nodes: MapNode[]; matches: Matches }) {
   );
 }
 
-function rowsOf(nodes: MapNode[], across: number) {
+type Row = { pool: MapNode[] } | { tiles: MapNode[] } | { blocks: Block[] };
+
+/** `arrange` gives the rows of one pool. */
+function rowsOf(nodes: MapNode[], arrange: (members: MapNode[]) => Row[]): Row[] {
   const pools = new Map<string, MapNode[]>();
   for (const node of nodes) {
     const key = `${node.cluster ?? ""}\n${node.pool ?? ""}`;
     if (!pools.get(key)?.push(node)) pools.set(key, [node]);
   }
-  return [...pools]
-    .sort(([a], [b]) => byName(a, b))
-    .flatMap(([, members]) => [
-      { head: true, nodes: members },
-      ...Array.from({ length: Math.ceil(members.length / across) }, (_, row) => ({
-        head: false,
-        nodes: members.slice(row * across, (row + 1) * across),
-      })),
-    ]);
+  return [...pools].sort(([a], [b]) => byName(a, b)).flatMap(([, pool]) => [{ pool }, ...arrange(pool)]);
 }
+
+const tilesOf = (nodes: MapNode[], across: number) =>
+  Array.from({ length: Math.ceil(nodes.length / across) }, (_, row) => ({
+    tiles: nodes.slice(row * across, (row + 1) * across),
+  }));
 
 /** Only the rows on the screen exist, so its cost does not grow with the fleet. */
 export function FleetMap({ nodes, look }: { nodes: MapNode[]; look: Look }) {
   const [ref, width] = useWidth<HTMLDivElement>();
   const faults = useFaults();
   const [top, setTop] = useState(0);
-  const dense = nodes.length > ROOMY_NODES || width < 500;
+  const named = nodes.length <= NAMED_NODES;
+  const dense = nodes.length > (width < 500 ? ROOMY_NODES_ON_A_PHONE : ROOMY_NODES);
   const across = Math.max(1, Math.floor((width + GAP) / ((dense ? 164 : 268) + GAP)));
-  const rows = useMemo(() => rowsOf(nodes, across), [nodes, across]);
+  const rows = useMemo(() => {
+    if (width === 0) return [];
+    return rowsOf(nodes, (pool) =>
+      named ? tilesOf(pool, across) : bandsOf(pool, width, pitchFor(nodes.length)).map((blocks) => ({ blocks })),
+    );
+  }, [nodes, named, across, width]);
   // Small pools spread out rather than leave a column empty.
-  const columns = Math.max(Math.ceil(across * 0.7), ...rows.map((row) => (row.head ? 0 : row.nodes.length)));
+  const columns = Math.max(Math.ceil(across * 0.7), ...rows.map((row) => ("tiles" in row ? row.tiles.length : 0)));
   const list = useWindowVirtualizer({
-    count: width > 0 ? rows.length : 0,
-    estimateSize: () => (dense ? 58 : 100),
-    overscan: 4,
+    count: rows.length,
+    estimateSize: () => (!named ? BAND_HEIGHT : dense ? 58 : 100),
+    overscan: named ? 6 : 1,
     scrollMargin: top,
   });
   // What is above the map comes and goes.
@@ -200,41 +176,44 @@ export function FleetMap({ nodes, look }: { nodes: MapNode[]; look: Look }) {
     return () => observer.disconnect();
   }, [ref]);
 
+  const drawn = (row: Row) => {
+    if ("pool" in row) return <PoolHead nodes={row.pool} matches={look.matches} />;
+    if ("blocks" in row) return <Mosaic blocks={row.blocks} {...{ width, look, faults }} />;
+    return (
+      <div className="map-nodes" style={{ gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))` }}>
+        {row.tiles.map((node, at) => (
+          <NodeTile key={at} {...{ node, look, dense }} fault={faults.get(nodeKey(node))} />
+        ))}
+      </div>
+    );
+  };
   return (
     <>
+      {!named && (
+        <p className="soft small">
+          A square is a GPU or a <Term name="mig" /> instance, and a block a node.{" "}
+          {faults.size > 0 && "A frame is an open alert about it. "}
+          Search or filter down to {NAMED_NODES} nodes to see their names.
+        </p>
+      )}
       <div ref={ref} className={classes("map", dense && "dense")} style={{ height: list.getTotalSize() }}>
-        {list.getVirtualItems().map(({ index, start }) => {
-          const { head, nodes: own = [] } = rows[index] ?? {};
-          return (
-            <div key={index} ref={list.measureElement} data-index={index} style={{ translate: `0 ${start - top}px` }}>
-              {head ? (
-                <PoolHead nodes={own} matches={look.matches} />
-              ) : (
-                <div className="map-nodes" style={{ gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))` }}>
-                  {own.map((node, at) => (
-                    <NodeTile
-                      key={at}
-                      node={node}
-                      look={look}
-                      dense={dense}
-                      fault={faults.get(`${node.cluster}/${node.node}`)}
-                    />
-                  ))}
-                </div>
-              )}
-            </div>
-          );
-        })}
+        {list.getVirtualItems().map(({ index, start }) => (
+          <div key={index} ref={list.measureElement} data-index={index} style={{ translate: `0 ${start - top}px` }}>
+            {rows[index] && drawn(rows[index])}
+          </div>
+        ))}
       </div>
-      <p className="soft small">
-        A square is a GPU, and a narrow one a MIG instance.{" "}
-        {!dense && look.by === "state" && (
-          <>
-            Its figure is its latest <Term name="smActive">true utilization</Term>, in percent.
-          </>
-        )}{" "}
-        {faults.size > 0 && "A sign beside a node's name is an open alert about it."}
-      </p>
+      {named && (
+        <p className="soft small">
+          A square is a GPU, and a narrow one a <Term name="mig" /> instance.{" "}
+          {!dense && look.by === "state" && (
+            <>
+              Its figure is its latest <Term name="smActive">true utilization</Term>, in percent.
+            </>
+          )}{" "}
+          {faults.size > 0 && "A sign beside a node's name is an open alert about it."}
+        </p>
+      )}
     </>
   );
 }

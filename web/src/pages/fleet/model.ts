@@ -138,3 +138,12 @@ export function paint(gpu: Gpu, by: Colouring, teams: Map<string, string>): { co
   if (holders[0]) return { color: teams.get(holders[0].team) ?? OTHER_HUE };
   return { state: state === "free" ? "free" : "unobserved" };
 }
+
+/** How the map is coloured, and which GPUs stand out. */
+export interface Look {
+  by: Colouring;
+  teams: Map<string, string>;
+  matches: Matches;
+}
+
+export const nodeKey = ({ cluster, node }: Pick<MapNode, "cluster" | "node">) => `${cluster}/${node}`;

@@ -8,6 +8,7 @@ import { AlertCount } from "../../parts/alerts";
 import { ReclaimableStat, TopFindings, useFindings } from "../../parts/findings";
 import { UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
 import { FreeGpus, usePending } from "../../parts/present";
+import { Shift, useEarlier } from "../../parts/Shift";
 import { PoolSlos } from "../../parts/slos";
 import { OverTime } from "../../parts/timeline";
 import { Trust } from "../../parts/Trust";
@@ -79,6 +80,7 @@ function Figures() {
   const enabled = !ledger.isPending;
   const timeline = useApi("timeline", range, { enabled });
   const findings = useFindings(range, undefined, { enabled: enabled && !timeline.isPending });
+  const earlier = useEarlier(timeline.isPending ? undefined : ledger.data?.window);
   const { total, currency = "" } = ledger.data ?? {};
 
   return (
@@ -89,7 +91,11 @@ function Figures() {
         <div className="answer" aria-busy={ledger.isPlaceholderData}>
           <Trust audit={findings.audit} />
           <div className="grid stats">
-            <Stat label={<Term name="allocated" />} value={total && percent(total.allocation_rate)}>
+            <Stat
+              label={<Term name="allocated" />}
+              value={total && percent(total.allocation_rate)}
+              after={<Shift of="allocation_rate" row={total} earlier={earlier} />}
+            >
               <div className="stack tight">
                 <Meter value={total?.allocation_rate ?? null} color="var(--hue-other)" />
                 <span>
@@ -97,7 +103,7 @@ function Figures() {
                 </span>
               </div>
             </Stat>
-            <UtilizationStats row={total} />
+            <UtilizationStats row={total} earlier={earlier} />
             <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
             <ReclaimableStat findings={findings} />
           </div>
@@ -130,8 +136,11 @@ function Figures() {
               <TopFindings findings={findings} />
             </Card>
             <Card
-              title="SLOs by pool"
-              note="A mark is a target from the config."
+              title={
+                <>
+                  <Term name="slo">SLOs</Term> by <Term name="pool">pool</Term>
+                </>
+              }
               actions={<MoreLink href={hrefOf("cost/slos", { ...chosen })}>All SLOs</MoreLink>}
             >
               {enabled ? <PoolSlos range={range} /> : <Loading height={220} />}

@@ -8,7 +8,7 @@ import { Async, Empty } from "../../ui/Async";
 import { Badge, Card, Facts, MoreLink, Stat } from "../../ui/basics";
 import { Link } from "../../ui/Link";
 import { Table } from "../../ui/Table";
-import { Term } from "../../ui/Tip";
+import { Explained, Term } from "../../ui/Tip";
 import { ManifestButton } from "./Manifests";
 import { Change, PLAN_RANGE, PLANNING, PlanPage, usePlan } from "./PlanPage";
 import { Pool } from "./Pools";
@@ -26,7 +26,9 @@ function Recommendation({ advice, plan }: { advice: Schemas["Recommendation"]; p
       <div className="entry">
         <div>
           <div className="row">
-            <h3>{advice.title}</h3>
+            <h3>
+              <Explained>{advice.title}</Explained>
+            </h3>
             <Badge>{capitalized(advice.confidence)} confidence</Badge>
           </div>
           <Facts

@@ -1,53 +1,27 @@
-import { useMemo } from "react";
-import { FRESH, useApi, WHOLE_LIST, type Reply, type Schemas } from "../../api/client";
-import { presentIn, Swatch } from "../../charts/states";
+import { useApi, WHOLE_LIST, type Schemas } from "../../api/client";
 import { amount } from "../../lib/format";
 import { subjectName, workloadHref, type Subject } from "../../lib/links";
 import { useChosenRange, useRange } from "../../lib/range";
-import type { ByState } from "../../lib/states";
 import { useParam } from "../../lib/url";
+import { Held, useHoldings } from "../../parts/holdings";
 import { ledgerColumns } from "../../parts/ledger";
 import { Async, Empty } from "../../ui/Async";
 import { Card } from "../../ui/basics";
 import { Search } from "../../ui/form";
 import { Link } from "../../ui/Link";
 import { Table } from "../../ui/Table";
-import { Term } from "../../ui/Tip";
-import { unpack } from "../fleet/model";
-
-const keyOf = ({ cluster, namespace, workload }: Subject) => JSON.stringify([cluster, namespace, workload]);
-
-/** The GPUs that each workload holds now. Sharers of a card are counted as splitting it equally. */
-function holdingsOf(map: Reply<"map">) {
-  const held = new Map<string, ByState>();
-  for (const node of unpack(map)) {
-    for (const { holders, state, weight } of node.gpus) {
-      for (const key of holders.map((holder) => keyOf({ ...node, ...holder }))) {
-        held.set(key, { ...held.get(key), [state]: (held.get(key)?.[state] ?? 0) + weight / holders.length });
-      }
-    }
-  }
-  return held;
-}
 
 export function Workloads({ team, currency }: { team: string; currency: string }) {
   const range = useRange();
   const chosen = useChosenRange();
   const [search, setSearch] = useParam("q");
   const list = useApi("workloads", { team, ...range, ...WHOLE_LIST });
-  const map = useApi("map", undefined, { fresh: FRESH.recent }).data;
-  const held = useMemo(() => map && holdingsOf(map), [map]);
-  const running = (each: Subject) => Number(held?.has(keyOf(each)) ?? 0);
+  const held = useHoldings();
+  const running = (each: Subject) => Number(held?.(each) !== undefined);
 
   const now = (each: Subject) => {
-    const states = held?.get(keyOf(each));
-    if (!states) return <span className="soft">{held && "No GPU"}</span>;
-    return presentIn(states).map((state) => (
-      <div key={state} className="named whole">
-        <Swatch state={state} />
-        {amount(states[state])} <Term name={state}>{state}</Term>
-      </div>
-    ));
+    const states = held?.(each);
+    return states ? <Held states={states} /> : <span className="soft">{held && "No GPU"}</span>;
   };
   const name = (each: Schemas["Workload"]) => (
     <>

@@ -1,0 +1,41 @@
+import { FRESH, useApi, type Schemas } from "../api/client";
+import { counted, percent, secondsOf, span } from "../lib/format";
+import { between } from "../lib/range";
+import { Icon } from "../ui/Icon";
+import { tip } from "../ui/Tip";
+
+export type Earlier = Pick<Schemas["Ledger"], "window" | "total">;
+
+// Means of different parts of a fleet cannot be compared.
+const LEAST_COVERAGE = 0.95;
+
+/** The ledger of as long a time before `window`, where the records go back that far. */
+export function useEarlier(window?: Schemas["Window"]): Earlier | undefined {
+  const recorded = useApi("status", undefined, { fresh: FRESH.slow, enabled: window !== undefined }).data?.ledger;
+  const [from, to] = [secondsOf(window?.from ?? 0), secondsOf(window?.to ?? 0)];
+  const enabled = Boolean(window && recorded && secondsOf(recorded.from) <= 2 * from - to);
+  const ledger = useApi("ledger", { ...between(2 * from - to, from), by: "cluster" }, { fresh: FRESH.slow, enabled });
+  return enabled && !ledger.isPlaceholderData ? ledger.data : undefined;
+}
+
+interface ShiftProps {
+  of: "allocation_rate" | "residency" | "true_utilization";
+  row?: Schemas["Row"];
+  earlier?: Earlier;
+}
+
+/** By how many points a share has moved. */
+export function Shift({ of, row, earlier }: ShiftProps) {
+  const shareOf = (it?: Schemas["Row"]) => ((it?.coverage[of] ?? 1) >= LEAST_COVERAGE ? it?.[of] : null);
+  const [after, before] = [shareOf(row), shareOf(earlier?.total)];
+  if (!earlier || after == null || before == null) return null;
+  const points = Math.round(100 * after) - Math.round(100 * before);
+  if (points === 0) return null;
+  const words = `${points > 0 ? "Up" : "Down"} from ${percent(before)} in ${span(earlier.window)}`;
+  return (
+    <span className={points > 0 ? "shift up" : "shift"} role="img" aria-label={words} {...tip(() => words)}>
+      <Icon name="arrow" />
+      {counted(Math.abs(points), "point")}
+    </span>
+  );
+}
