@@ -32,8 +32,7 @@ class Lookout {
   Lookout(const TopSource& source, top::Snapshot first, Millis interval)
       : source_(source),
         interval_(interval),
-        latest_{std::make_shared<top::Snapshot>(std::move(first)),
-                {.source = source.name, .patience = patience(interval)}},
+        latest_{kept(std::move(first)), {.source = source.name, .patience = patience(interval)}},
         ticker_([this, started = false]() mutable { return std::exchange(started, true) ? look() : interval_; }) {}
 
   Latest latest() {
@@ -45,6 +44,12 @@ class Lookout {
  private:
   static Millis patience(Millis rest) { return 2 * rest + 3 * kSecond; }
 
+  // The screen needs only the lines, which are a fraction of the size.
+  static std::shared_ptr<const top::Snapshot> kept(top::Snapshot snapshot) {
+    snapshot.devices = Json::Array();
+    return std::make_shared<top::Snapshot>(std::move(snapshot));
+  }
+
   Millis look() {
     const Millis start = steady_clock();
     auto found = source_.look();
@@ -53,7 +58,7 @@ class Lookout {
     const std::lock_guard lock(mutex_);
     latest_.contact.error = found ? "" : found.error().message;
     if (found) {
-      latest_.snapshot = std::make_shared<top::Snapshot>(std::move(*found));
+      latest_.snapshot = kept(std::move(*found));
       latest_.contact.patience = patience(rest);
       seen_at_ = steady_clock();
     }

@@ -257,11 +257,11 @@ describe.skipIf(!CHROMIUM)("the dashboard", () => {
   });
 
   test("the overview compares a range with the one before, only where that is recorded", async () => {
-    // Until four hours ago one more of the eight GPUs was held.
-    await open("?since=3h");
+    // Six of the eight GPUs are held, and for one of the two hours before that only four were.
+    await open("?since=2h");
     const shift = card("Allocated").locator(".shift");
-    expect(await shift.getAttribute("aria-label")).toMatch(/^Down from 8[2-4]% in /);
-    expect(await shift.innerText()).toMatch(/^[7-9] points/);
+    expect(await shift.getAttribute("aria-label")).toMatch(/^Up from 6[1-6]% in /);
+    expect(await shift.innerText()).toMatch(/^(9|1[0-4]) points/);
     await visit(page, "?since=5h");
     expect(await page.locator(".shift").count()).toBe(0);
   });

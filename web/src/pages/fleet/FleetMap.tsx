@@ -164,7 +164,7 @@ export function FleetMap({ nodes, look }: { nodes: MapNode[]; look: Look }) {
   const list = useWindowVirtualizer({
     count: rows.length,
     estimateSize: () => (!named ? BAND_HEIGHT : dense ? 58 : 100),
-    overscan: named ? 6 : 1,
+    overscan: 6,
     scrollMargin: top,
   });
   // What is above the map comes and goes.
