@@ -40,7 +40,7 @@ export function UtilizationStats({ row, earlier }: { row?: Row; earlier?: Earlie
       >
         <div className="stack tight">
           <Meter value={row?.residency ?? null} color="var(--residency)" />
-          <span>Time with any kernel on it{row && coverageNote(row, "residency")}</span>
+          <span>Time with a kernel running{row && coverageNote(row, "residency")}</span>
         </div>
       </Stat>
       <Stat

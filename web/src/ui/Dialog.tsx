@@ -41,7 +41,7 @@ export function Dialog({ title, className, children }: { title: string; classNam
     const dialog = ref.current;
     hideTip();
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>("input, select")?.focus();
+    dialog?.querySelector<HTMLElement>("input, select, [aria-pressed=true]")?.focus();
     // Closing gives the focus back.
     return () => dialog?.close();
   }, []);

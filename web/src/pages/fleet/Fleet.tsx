@@ -103,7 +103,7 @@ function Filtered({ nodes }: { nodes: MapNode[] }) {
     const filters = { search, cluster, pool, model, team, state };
     const matches = matcher(filters);
     return {
-      look: { by, matches, teams: offers.colors },
+      look: { by, matches, teams: offers.colors, clusters: offers.clusters.length },
       shown: nodes.filter((node) => node.gpus.some((gpu) => matches(node, gpu))),
       counts: countStates(nodes, matcher({ ...filters, state: "" })),
     };

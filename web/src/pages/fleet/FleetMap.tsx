@@ -1,5 +1,4 @@
-import { useWindowVirtualizer } from "@tanstack/react-virtual";
-import { memo, useLayoutEffect, useMemo, useState } from "react";
+import { memo, useMemo } from "react";
 import { StateBar } from "../../charts/states";
 import { amount, byName, counted, distinct, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
@@ -13,7 +12,7 @@ import { Link } from "../../ui/Link";
 import { Term, tip } from "../../ui/Tip";
 import { GpuTip, nameOfGpu } from "./GpuTip";
 import { countStates, DARK_HEAT, figureOn, nodeKey, paint, type Look, type MapNode, type Matches } from "./model";
-import { BAND_HEIGHT, bandsOf, Mosaic, pitchFor, type Block } from "./Mosaic";
+import { Mosaic, pitchFor } from "./Mosaic";
 
 // Beyond this many nodes each gets less room.
 const ROOMY_NODES = 120;
@@ -110,83 +109,46 @@ const NodeTile = memo(function NodeTile({ node, look, dense, fault }: TileProps)
   );
 });
 
-function PoolHead({ nodes, matches }: { nodes: MapNode[]; matches: Matches }) {
+function PoolHead({ nodes, matches, withCluster }: { nodes: MapNode[]; matches: Matches; withCluster: boolean }) {
   const counts = useMemo(() => countStates(nodes, matches), [nodes, matches]);
   return (
     <div className="map-pool">
       <h2>{nodes[0]?.pool ?? "No pool"}</h2>
+      <StateBar values={counts} unit="GPUs" />
       <Facts
         items={[
-          nodes[0]?.cluster,
+          withCluster && nodes[0]?.cluster,
           distinct(nodes.map((node) => shortModel(node.model))).join(", "),
           `${counted(totalOf(counts), "GPU")} on ${counted(nodes.length, "node")}`,
           counts.free && <b>{amount(counts.free)} free</b>,
         ]}
       />
-      <StateBar values={counts} unit="GPUs" />
     </div>
   );
 }
 
-type Row = { pool: MapNode[] } | { tiles: MapNode[] } | { blocks: Block[] };
-
-/** `arrange` gives the rows of one pool. */
-function rowsOf(nodes: MapNode[], arrange: (members: MapNode[]) => Row[]): Row[] {
+function poolsOf(nodes: MapNode[]): [string, MapNode[]][] {
   const pools = new Map<string, MapNode[]>();
   for (const node of nodes) {
     const key = `${node.cluster ?? ""}\n${node.pool ?? ""}`;
     if (!pools.get(key)?.push(node)) pools.set(key, [node]);
   }
-  return [...pools].sort(([a], [b]) => byName(a, b)).flatMap(([, pool]) => [{ pool }, ...arrange(pool)]);
+  return [...pools].sort(([a], [b]) => byName(a, b));
 }
 
-const tilesOf = (nodes: MapNode[], across: number) =>
-  Array.from({ length: Math.ceil(nodes.length / across) }, (_, row) => ({
-    tiles: nodes.slice(row * across, (row + 1) * across),
-  }));
-
-/** Only the rows on the screen exist, so its cost does not grow with the fleet. */
 export function FleetMap({ nodes, look }: { nodes: MapNode[]; look: Look }) {
   const [ref, width] = useWidth<HTMLDivElement>();
   const faults = useFaults();
-  const [top, setTop] = useState(0);
+  const pools = useMemo(() => poolsOf(nodes), [nodes]);
   const named = nodes.length <= NAMED_NODES;
   const dense = nodes.length > (width < 500 ? ROOMY_NODES_ON_A_PHONE : ROOMY_NODES);
-  const across = Math.max(1, Math.floor((width + GAP) / ((dense ? 164 : 268) + GAP)));
-  const rows = useMemo(() => {
-    if (width === 0) return [];
-    return rowsOf(nodes, (pool) =>
-      named ? tilesOf(pool, across) : bandsOf(pool, width, pitchFor(nodes.length)).map((blocks) => ({ blocks })),
-    );
-  }, [nodes, named, across, width]);
-  // Small pools spread out rather than leave a column empty.
-  const columns = Math.max(Math.ceil(across * 0.7), ...rows.map((row) => ("tiles" in row ? row.tiles.length : 0)));
-  const list = useWindowVirtualizer({
-    count: rows.length,
-    estimateSize: () => (!named ? BAND_HEIGHT : dense ? 58 : 100),
-    overscan: 6,
-    scrollMargin: top,
-  });
-  // What is above the map comes and goes.
-  useLayoutEffect(() => {
-    const measure = () => setTop(ref.current?.offsetTop ?? 0);
-    const observer = new ResizeObserver(measure);
-    observer.observe(document.body);
-    measure();
-    return () => observer.disconnect();
-  }, [ref]);
+  const across = named ? Math.max(1, Math.floor((width + GAP) / ((dense ? 164 : 268) + GAP))) : 1;
+  // Small pools stand side by side.
+  const spanOf = (pool: MapNode[]) => Math.min(across, Math.max(dense ? 2 : 1, pool.length));
+  const tile = (node: MapNode, at: number) => (
+    <NodeTile key={at} {...{ node, look, dense }} fault={faults.get(nodeKey(node))} />
+  );
 
-  const drawn = (row: Row) => {
-    if ("pool" in row) return <PoolHead nodes={row.pool} matches={look.matches} />;
-    if ("blocks" in row) return <Mosaic blocks={row.blocks} {...{ width, look, faults }} />;
-    return (
-      <div className="map-nodes" style={{ gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))` }}>
-        {row.tiles.map((node, at) => (
-          <NodeTile key={at} {...{ node, look, dense }} fault={faults.get(nodeKey(node))} />
-        ))}
-      </div>
-    );
-  };
   return (
     <>
       {!named && (
@@ -196,12 +158,22 @@ export function FleetMap({ nodes, look }: { nodes: MapNode[]; look: Look }) {
           Search or filter down to {NAMED_NODES} nodes to see their names.
         </p>
       )}
-      <div ref={ref} className={classes("map", dense && "dense")} style={{ height: list.getTotalSize() }}>
-        {list.getVirtualItems().map(({ index, start }) => (
-          <div key={index} ref={list.measureElement} data-index={index} style={{ translate: `0 ${start - top}px` }}>
-            {rows[index] && drawn(rows[index])}
-          </div>
-        ))}
+      <div
+        ref={ref}
+        className={classes("map", dense && "dense")}
+        style={{ gridTemplateColumns: `repeat(${across}, minmax(0, 1fr))` }}
+      >
+        {width > 0 &&
+          pools.map(([key, pool]) => (
+            <section key={key} style={{ gridColumn: `span ${spanOf(pool)}` }}>
+              <PoolHead nodes={pool} matches={look.matches} withCluster={look.clusters > 1} />
+              {named ? (
+                <div className="map-nodes">{pool.map(tile)}</div>
+              ) : (
+                <Mosaic nodes={pool} pitch={pitchFor(nodes.length)} {...{ width, look, faults }} />
+              )}
+            </section>
+          ))}
       </div>
       {named && (
         <p className="soft small">

@@ -1,5 +1,5 @@
 // A large fleet's nodes as small blocks on a canvas.
-import { memo, useLayoutEffect, useRef, useState, type MouseEvent } from "react";
+import { memo, useLayoutEffect, useMemo, useRef, useState, type MouseEvent } from "react";
 import { colorOf } from "../../charts/draw";
 import { counted } from "../../lib/format";
 import { nodeHref } from "../../lib/links";
@@ -12,7 +12,8 @@ import { GpuTip } from "./GpuTip";
 import { nodeKey, paint, type Look, type MapNode } from "./model";
 
 const GAP = 3;
-export const BAND_HEIGHT = 200;
+// A browser limits the size of a canvas.
+const BAND_HEIGHT = 1000;
 
 /** From one square to the next: the most with which so many nodes of eight GPUs about fit a screen. */
 export const pitchFor = (nodes: number) => (nodes <= 400 ? 13 : nodes <= 750 ? 10 : 7);
@@ -26,7 +27,7 @@ const MARKS: Partial<Record<State, [color: string, number, number, number, numbe
   unobserved: ["#ffffff", 2, 1, 2, 4],
 };
 
-export interface Block {
+interface Block {
   node: MapNode;
   left: number;
   top: number;
@@ -35,7 +36,7 @@ export interface Block {
 }
 
 /** Lines of blocks, in bands that are each one canvas. */
-export function bandsOf(nodes: MapNode[], width: number, pitch: number): Block[][] {
+function bandsOf(nodes: MapNode[], width: number, pitch: number): Block[][] {
   const lines = Math.floor(BAND_HEIGHT / lineOf(pitch));
   const bands: Block[][] = [];
   let [left, line] = [GAP, 0];
@@ -49,14 +50,14 @@ export function bandsOf(nodes: MapNode[], width: number, pitch: number): Block[]
   return bands;
 }
 
-interface MosaicProps {
+interface BandProps {
   blocks: Block[];
   width: number;
   look: Look;
   faults: Map<string, Alert>;
 }
 
-function draw(pen: CanvasRenderingContext2D, { blocks, look, faults }: Omit<MosaicProps, "width">) {
+function draw(pen: CanvasRenderingContext2D, { blocks, look, faults }: Omit<BandProps, "width">) {
   const colors = new Map<string, string>();
   const fill = (color: string, left: number, top: number, width: number, height: number) => {
     if (!colors.has(color)) colors.set(color, color.startsWith("var(") ? colorOf(color) : color);
@@ -93,7 +94,7 @@ function gpuAt(blocks: Block[], { offsetX: x, offsetY: y }: MouseEvent["nativeEv
   return gpu && { block, gpu };
 }
 
-export const Mosaic = memo(function Mosaic({ blocks, width, look, faults }: MosaicProps) {
+const Band = memo(function Band({ blocks, width, look, faults }: BandProps) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const frame = useRef<HTMLElement>(null);
   const [pointed, setPointed] = useState<ReturnType<typeof gpuAt>>();
@@ -152,3 +153,14 @@ export const Mosaic = memo(function Mosaic({ blocks, width, look, faults }: Mosa
     </div>
   );
 });
+
+export function Mosaic({ nodes, pitch, ...rest }: Omit<BandProps, "blocks"> & { nodes: MapNode[]; pitch: number }) {
+  const bands = useMemo(() => bandsOf(nodes, rest.width, pitch), [nodes, rest.width, pitch]);
+  return (
+    <div>
+      {bands.map((blocks, at) => (
+        <Band key={at} blocks={blocks} {...rest} />
+      ))}
+    </div>
+  );
+}

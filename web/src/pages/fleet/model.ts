@@ -143,6 +143,8 @@ export function paint(gpu: Gpu, by: Colouring, teams: Map<string, string>): { co
 export interface Look {
   by: Colouring;
   teams: Map<string, string>;
+  /** How many the fleet has, whatever the filters. */
+  clusters: number;
   matches: Matches;
 }
 

@@ -105,7 +105,13 @@ export function Waste() {
                 {list === "open" && findings.open.length === 0 ? (
                   <NoFindings findings={findings} />
                 ) : (
-                  <Empty title="No such findings" />
+                  <Empty
+                    title={
+                      findings[list].length > 0
+                        ? "No finding matches"
+                        : `No finding ${list === "snoozed" ? "is snoozed" : "has ended in this range"}`
+                    }
+                  />
                 )}
               </Card>
             )}
