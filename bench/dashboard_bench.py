@@ -85,7 +85,7 @@ def resize(tab: Tab, height: int) -> None:
 
 def top_figures(server: Server) -> dict[str, float]:
     """One look of `gputally top`, sorted by SM activity."""
-    command = [PROGRAM, "top", "--server", server.url, "--token", TOKEN, "--sort", "sm", "--once"]
+    command = [str(PROGRAM), "top", "--server", server.url, "--token", TOKEN, "--sort", "sm", "--once"]
     times = []
     for _ in range(LOADS):
         began = time.monotonic()
