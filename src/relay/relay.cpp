@@ -53,9 +53,13 @@ Relay::Relay(History& history, FeedBoard& board, RelayOptions options)
   rebuilding_.emplace([this] { return rebuild(); });
 }
 
-Relay::~Relay() {
+void Relay::interrupt() {
   stopping_ = true;
   store_.interrupt(true);
+}
+
+Relay::~Relay() {
+  interrupt();
   forwarding_.reset();
   rebuilding_.reset();
   store_.interrupt(false);
@@ -125,7 +129,9 @@ Result<bool> Relay::work(Millis now) {
   if (worked && std::abs(now - *round_) > options_.settle) round_.reset();
   if (worked) return true;
   GT_TRY(limit_writes(now));
-  GT_TRY(store_.may_hold({now - kMinute, now}));
+  // So that a store that cannot be read shows as down before it is needed.
+  Observations probe;
+  GT_TRY(store_.read(std::array<Shard, 1>{}, {now - kSecond, now}, probe));
   return false;
 }
 

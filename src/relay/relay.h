@@ -19,6 +19,8 @@ class Relay {
   Relay& operator=(const Relay&) = delete;
   // Sends all that is left, for a while. The writers must have stopped.
   ~Relay();
+  // The first step of stopping: from now on nothing waits for the store.
+  void interrupt();
 
   struct Health {
     std::string name;

@@ -31,7 +31,7 @@ Status read_query(std::string_view query, RemoteOptions& options) {
     } else {
       return invalid(
           fmt::format("the query of this store's URL takes only {}", influx ? "org, and version=1, 2 or 3" : "tenant"),
-          "Give a token in GPUTALLY_STORE_TOKEN, or under store.login in the config.");
+          "Give a token in GPUTALLY_STORE_TOKEN, or under store.login in the config. Write a ? in a password as %3F.");
     }
   }
   if (options.version == 1 && !options.org.empty()) options.version = 2;
@@ -70,16 +70,19 @@ Status read_store_url(std::string_view url, RemoteOptions& options) {
   options.protocol = protocol == "influxdb" ? Protocol::kInflux : Protocol::kPrometheus;
 
   std::string_view rest = url.substr(slashes + 3);
-  // The last one, since people do not escape their passwords.
+  if (const std::size_t mark = rest.find('?'); mark != std::string_view::npos) {
+    GT_TRY(read_query(rest.substr(mark + 1), options));
+    rest = rest.substr(0, mark);
+  }
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
+    // Either reading could send a password to the wrong host, or show it.
+    if (rest.find('/') < at)
+      return invalid("the store's URL has an @ after a /",
+                     "Write a / in a password as %2F, and an @ in a name as %40.");
     const std::size_t colon = std::min(rest.find(':'), at);
     options.login.user = unescape_text(rest.substr(0, colon));
     if (colon < at) options.login.password = unescape_text(rest.substr(colon + 1, at - colon - 1));
     rest.remove_prefix(at + 1);
-  }
-  if (const std::size_t mark = rest.find('?'); mark != std::string_view::npos) {
-    GT_TRY(read_query(rest.substr(mark + 1), options));
-    rest = rest.substr(0, mark);
   }
   rest = rest.substr(0, rest.find_last_not_of('/') + 1);
   if (rest.empty() || rest.starts_with('/')) return invalid("the store's URL names no host", kForms);

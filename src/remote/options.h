@@ -32,7 +32,7 @@ struct RemoteOptions {
   [[nodiscard]] std::string name() const;
 };
 
-// Fills in what "influxdb+http://…" or "prometheus+http://…" says. No error quotes more than the host.
+// Fills in what "influxdb+http://…" or "prometheus+http://…" says. No error quotes the URL.
 Status read_store_url(std::string_view url, RemoteOptions& options);
 // The clusters that `cluster=NAME` or `cluster=~"A|B"` among `matchers` name. With `strict`, other labels are an error.
 Result<std::vector<std::string>> matched_clusters(const std::vector<std::string>& matchers, bool strict);

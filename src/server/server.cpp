@@ -187,6 +187,7 @@ Result<std::unique_ptr<Server>> Server::start(ServerSettings settings) {
 Server::~Server() {
   std::error_code ignored;
   std::filesystem::remove(parts_->settings.folder / kAddressFile, ignored);
+  if (parts_->relay) parts_->relay->interrupt();
   parts_->front->stop(5 * kSecond);
   parts_->alerting.reset();
   parts_->feeds.clear();

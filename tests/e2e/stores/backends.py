@@ -9,6 +9,7 @@ import urllib.request
 
 from support import peers
 from support.cluster import Scene
+from support.receivers import tls_context
 from support.server import Server, hours_ago
 
 START = hours_ago(20)
@@ -125,7 +126,7 @@ def relay(url, headers, body):
 
 
 @contextlib.contextmanager
-def proxy(answer):
+def proxy(answer, certificate=None):
     """Yields its URL. answer(path, headers, body) gives a status and a body; a GET has the body None."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -145,9 +146,11 @@ def proxy(answer):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            server.socket = tls_context(certificate).wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -45,18 +45,28 @@ def test_an_outage_loses_nothing_and_is_never_a_zero(store, tmp_path):
 
 def test_a_full_journal_refuses_writes_until_the_store_is_back(store, tmp_path):
     store.stop()
-    first, second = (scene().gpu((0, 2), BUSY, "a/p", node) for node in ("n1", "n2"))
+    [more] = scene().gpu((0, 0.5), BUSY, "a/p", "n2").requests()
     with store.server(tmp_path, buffer=64) as server:
-        server.ask("status")
         [body] = Scene(start=START).gpu((0, 0.5), BUSY, "a/p").gpu((0, 0.5), BUSY, "a/p", index=1).requests()
         assert server.write(body)[0] == 204
         wait_for(lambda: server.write(body)[0] == 503, "the refusal")
-        assert "the journal is full" in server.write(first.requests()[0])[1]
+        assert "the journal is full" in server.write(more)[1]
         assert "store.buffer" in server.ask("status")["refusing_writes"] and hours(server) == {"working": 1}
         store.start().settle(server)
-        wait_for(lambda: server.write(second.requests()[0])[0] == 204, "writes to resume")
+        wait_for(lambda: server.write(more)[0] == 204, "writes to resume")
         store.settle(server)
         assert store.count_residency() == 90
+
+
+def test_nothing_unsent_is_sealed_for_room_and_no_month_closes_before_the_rebuild(tmp_path):
+    store = Influx(tmp_path / "store")
+    with store, store.server(tmp_path / "old") as server:
+        store.settle(server)
+    with store.server(tmp_path / "old", config={"storage": {"size": "1KiB"}}) as server:
+        assert server.push(scene().gpu((0, 2), BUSY, "a/p")).ask("expire", b"")["sealed_until"] is None
+    with store.server(tmp_path / "new") as server:
+        status, text = server.call(f"months/{Scene.stamp(hours_ago(24 * 40))[:7]}/close", b"")
+        assert status == 503 and "being rebuilt" in text
 
 
 def test_sigterm_sends_what_has_not_settled(store, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from stores.backends import START, Influx, Victoria, hours, proxy, relay, scene
 from support import peers
+from support.agent import self_signed
 from support.cli import groups, refusal
 from support.cluster import BUSY, IDLE, SPIN, Scene
 from support.paths import ROOT
@@ -34,6 +35,8 @@ def assert_keeps_secret(server):
         (["--store", "mysql://me:s3cr3t@127.0.0.1:1/db"], "of no known kind"),
         (["--store", "influxdb+http://me:s3cr3t@127.0.0.1:1"], "names no database"),
         (["--store", "influxdb+http://127.0.0.1:1/db?token=s3cr3t"], "GPUTALLY_STORE_TOKEN"),
+        (["--store", "influxdb+http://me:s3cr3t/x@127.0.0.1:1/db"], "as %2F"),
+        (["--store", "influxdb+http://me:s3cr3t?x@127.0.0.1:1/db"], "as %3F"),
         (["--store", "influxdb+http://127.0.0.1:1/db?version=2"], "?org=NAME"),
         (["--store", "prometheus+http://"], "names no host"),
         (["--store", "prometheus+http://127.0.0.1:1", "--match", "region=eu"], "must name the clusters"),
@@ -99,15 +102,20 @@ def test_influxdb_has_the_configs_retention_and_a_login(tmp_path):
         with store.server(tmp_path / "wrong", spec=store.spec.replace("//", "//me:not-s3cr3t@")) as server:
             assert "refused the login" in store.wait(server, lambda status: status["error"], "the refusal")["error"]
             assert_keeps_secret(server)
-        spec = store.spec.replace("//", f"//me:{SECRET}@")
+        spec = store.spec.replace("//", f"//me:{urllib.parse.quote(SECRET, safe='@')}@")
         for flags, kept in ((["--retention", "60d"], 1441), ([], 1441), (["--retention", "1d"], 25)):
             with store.server(tmp_path / "right", *flags, spec=spec) as server:
                 assert_round_trip(store, server)
                 assert policies() == {"autogen": "0s", "gputally": f"{kept}h0m0s"}
                 assert_keeps_secret(server)
+        store.query("CREATE USER plain WITH PASSWORD 'other'", **login)
+        store.query("GRANT ALL ON gpus TO plain", **login)
+        with store.server(tmp_path / "plain", spec=store.spec.replace("//", "//plain:other@")) as server:
+            assert_round_trip(store, server)
+            assert policies()["gputally"] == "25h0m0s" and "stays 25h0m0s" in server.log()
 
 
-@pytest.mark.parametrize("version, scheme, query", [(2, "Token", "org=my+org"), (3, "Bearer", "version=3")])
+@pytest.mark.parametrize("version, scheme, query", [(2, "Token", "org=me@lab"), (3, "Bearer", "version=3")])
 def test_influxdb_2_and_3_on_a_mock(tmp_path, version, scheme, query):
     """It has the routes that their documentation gives, and hands lines and queries to InfluxDB 1."""
     created = []
@@ -117,21 +125,22 @@ def test_influxdb_2_and_3_on_a_mock(tmp_path, version, scheme, query):
         given = dict(urllib.parse.parse_qsl(rest))
         if headers["Authorization"] != f"{scheme} {SECRET}":
             return 401, {"code": "unauthorized", "message": "unauthorized access"}
-        if route == "/api/v2/write" and given["precision"] == "ns" and (version == 3 or given["org"] == "my org"):
+        if route == "/api/v2/write" and given["precision"] == "ns" and (version == 3 or given["org"] == "me@lab"):
             return relay(f"{store.url}/write?db={given['bucket']}", headers, body)
         if route == "/query" and given["q"].startswith("SELECT") and "rp" not in given:
             return relay(store.url + path, headers, body)
-        if version == 2 and route == "/api/v2/orgs" and given == {"org": "my org"}:
-            return 200, {"orgs": [{"id": "0123456789abcdef", "name": "my org"}]}
+        if version == 2 and route == "/api/v2/orgs" and given == {"org": "me@lab"}:
+            return 200, {"orgs": [{"id": "0123456789abcdef", "name": "me@lab"}]}
         if body and route == {2: "/api/v2/buckets", 3: "/api/v3/configure/database"}[version]:
             created.append(json.loads(body))
             store.query("CREATE DATABASE gpus")
             return {2: 201, 3: 200}[version], {}
         return 404, {"code": "not found", "message": "not found"}
 
-    with Influx(tmp_path / "store") as store, proxy(answer) as url:
+    certificate = self_signed(tmp_path)
+    with Influx(tmp_path / "store") as store, proxy(answer, certificate) as url:
         spec, env = f"influxdb+{url}/gpus?{query}", {"GPUTALLY_STORE_TOKEN": SECRET}
-        with store.server(tmp_path, "--retention", "2d", spec=spec, env=env) as server:
+        with store.server(tmp_path, "--retention", "2d", spec=spec, env=env, login={"ca_file": str(certificate[0])}) as server:
             assert_round_trip(store, server)
             assert_keeps_secret(server)
     bucket = {"orgID": "0123456789abcdef", "name": "gpus", "retentionRules": [{"type": "expire", "everySeconds": 176400}]}
