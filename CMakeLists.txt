@@ -30,6 +30,7 @@ include(cmake/dependencies.cmake)
 include(cmake/layer.cmake)
 include(cmake/web.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(GPUTALLY_TESTS)
   enable_testing()

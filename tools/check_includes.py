@@ -5,7 +5,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 # Layers that only compute: the same input gives the same result, with no I/O and no clock.
-PURE = {"model", "dialects", "ledger", "insight", "queues", "plan", "slo", "top", "alert", "promql"}
+PURE = {"model", "dialects", "ledger", "insight", "queues", "plan", "slo", "top", "alert", "promql", "usage"}
 IMPURE = re.compile(r"base/(clock|file|log|process)\.h|^(chrono|ctime|cstdio|fstream|iostream|filesystem|unistd\.h)$")
 
 

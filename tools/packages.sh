@@ -6,10 +6,12 @@ BUILD_PACKAGES=(
   libargon2-dev libcctz-dev libcli11-dev libcurl4-openssl-dev libexpected-dev libfmt-dev libprotozero-dev
   libsimdjson-dev libsnappy-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev zlib1g-dev
 )
+PACKAGING_PACKAGES=(dpkg-dev xz-utils)
 TEST_PACKAGES=(
   libgtest-dev openssl python3 python3-pytest
   python3-aiosmtpd python3-botocore python3-pyte python3-snappy python3-yaml
   iproute2 libseccomp2 procps python3-grpcio
+  buildah debootstrap fish git mandoc zsh
 )
 # Ubuntu has Chromium only as a snap. The browser test skips where there is none.
 if grep -qsx 'ID=debian' /etc/os-release; then TEST_PACKAGES+=(chromium); fi
@@ -19,8 +21,10 @@ PEER_PACKAGES=(
   influxdb prometheus prometheus-alertmanager victoria-metrics
   busybox-static containerd prometheus-node-exporter runc
 )
-# What Debian lacks: Kubernetes, and NVIDIA's nvml.h. The tests that need them skip where there is no micromamba.
-CONDA_PACKAGES=(cuda-nvml-dev=13.2 etcd kubernetes-client=1.34 kubernetes-node=1.34 kubernetes-server=1.34)
+# What Debian lacks: Kubernetes, Helm and NVIDIA's nvml.h. The tests that need them skip where there is no micromamba.
+CONDA_PACKAGES=(
+  cuda-nvml-dev=13.2 etcd kubernetes-client=1.34 kubernetes-helm=4 kubernetes-node=1.34 kubernetes-server=1.34
+)
 
 as_root() {
   if [[ $EUID -eq 0 ]]; then

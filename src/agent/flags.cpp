@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "collect/pause.h"
+#include "usage/completion.h"
+#include "usage/describe.h"
+#include "usage/manual.h"
 
 namespace gputally::agent {
 namespace {
@@ -20,6 +23,8 @@ struct Given {
   std::string log_level = "info";
   Millis pause = 0;
   bool resume = false;
+  std::string shell;
+  bool manual = false;
 };
 
 class FlagGroup {
@@ -69,6 +74,9 @@ void declare(CLI::App& app, Flags& flags, Given& given) {
   auto* pause = actions.duration("--pause", given.pause, 100, collect::kLongestPause,
                                  "Make the running agent leave the counters to Nsight");
   actions.toggle("--resume", given.resume, "End a pause early")->excludes(pause->excludes(once))->excludes(once);
+  actions.value("--completion", "SHELL", given.shell, "Print a completion script for bash, zsh or fish")
+      ->check(usage::offering(usage::shells()));
+  actions.toggle("--manual", given.manual, "Print the manual page, for man -l -");
 
   FlagGroup serving(app, "Serving");
   serving.value("--listen", "HOST:PORT", given.server.listen, "Serve /metrics here (:9477, unless --push is given)");
@@ -76,7 +84,8 @@ void declare(CLI::App& app, Flags& flags, Given& given) {
   serving.value("--listen-key-file", "PATH", given.server.key_file, "The certificate's key");
   serving.toggle("--dcgm-names", flags.dcgm_names, "Add dcgm-exporter's DCGM_FI_* names and labels");
   serving.value("--node", "NAME", flags.sampler.node, "This node's name ($NODE_NAME, else the host's name)");
-  serving.value("--log-level", "LEVEL", given.log_level, "debug, info, warning or error");
+  serving.value("--log-level", "LEVEL", given.log_level, "debug, info, warning or error")
+      ->check(usage::offering({"debug", "info", "warning", "error"}));
 
   FlagGroup pushing(app, "Pushing");
   auto* push = pushing.value("--push", "URL", given.push.url, "Send by Prometheus remote write")->excludes(once);
@@ -160,6 +169,9 @@ Result<Flags> parse_flags(int count, const char* const* words) {
   CLI::App app("Measures this machine's NVIDIA GPUs, finds who holds them, and serves or pushes Prometheus metrics.",
                "gputally-agent");
   app.set_version_flag("--version", fmt::format("gputally-agent {}", version()), "Print the version");
+  app.footer(
+      "Start with: gputally-agent --once\n"
+      "Exit status: 0 done, 2 could not start, or --once found no GPU that answers.");
   app.formatter(std::make_shared<PlainHelp>());
   app.allow_extras()->get_formatter()->column_width(34);
   declare(app, flags, given);
@@ -173,6 +185,12 @@ Result<Flags> parse_flags(int count, const char* const* words) {
     return invalid(printable(error.what()), "See --help.");
   }
   if (!app.remaining().empty()) return fail(unknown_word(app, app.remaining().front()));
+  if (given.manual || app.count("--completion") > 0) {
+    const usage::Spec program = usage::describe(app);
+    GT_ASSIGN(flags.answer,
+              given.manual ? usage::manual_page(program) : usage::completion_script(given.shell, program));
+    return flags;
+  }
 
   const collect::Timing& timing = flags.sampler.timing;
   if (timing.window < timing.interval) return invalid("--window must be at least as long as --interval");

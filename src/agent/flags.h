@@ -9,7 +9,7 @@
 namespace gputally::agent {
 
 struct Flags {
-  std::string answer;  // to --help or --version: print it and do nothing else
+  std::string answer;  // to --help, --manual and the like: print it and do nothing else
   bool once = false;
   std::optional<Millis> pause;  // 0 to resume
   bool dcgm_names = false;

@@ -23,7 +23,8 @@ struct StoredToken : Token {
 
 struct MemoryToken {
   std::string name;
-  bool lasting = false;  // will be there after a restart too
+  bool lasting = false;  // an administrator's way in that will be there after a restart too
+  Role role = Role::kAdministrator;
 };
 
 // A session or a login link.

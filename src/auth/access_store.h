@@ -33,8 +33,8 @@ class AccessStore {
   static Result<std::unique_ptr<AccessStore>> open(const std::string& folder);
   ~AccessStore();
 
-  // Takes GPUTALLY_ADMIN_TOKEN, where it is set.
-  Status add_token_from_environment();
+  // Takes GPUTALLY_ADMIN_TOKEN, GPUTALLY_OPERATOR_TOKEN and GPUTALLY_INGEST_TOKEN, where they are set.
+  Status add_tokens_from_environment();
   // An administrator's token that is never stored or listed. Make the secret with new_secret() of auth/secret.h.
   Status add_memory_token(const std::string& name, std::string_view secret);
 

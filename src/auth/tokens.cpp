@@ -22,8 +22,9 @@ Status add_to_memory(AccessState& state, std::string_view secret, MemoryToken to
                    "`openssl rand -hex 32` makes a good one.");
   }
   const std::lock_guard lock(state.memory);
-  state.memory_tokens[digest(secret)] = std::move(token);
-  return {};
+  const auto [held, added] = state.memory_tokens.try_emplace(digest(secret), token);
+  if (added || held->second.name == token.name) return {};
+  return invalid("it has the same value as " + held->second.name, "Give each role a token of its own.");
 }
 
 Status check_new(Token& token, Millis now) {
@@ -79,16 +80,19 @@ std::string describe(const Token& token) {
 
 }  // namespace
 
-Status AccessStore::add_token_from_environment() {
-  constexpr const char* kVariable = "GPUTALLY_ADMIN_TOKEN";
-  const std::string value = environment_variable(kVariable);
-  if (value.empty()) return {};
-  const std::string_view secret = trim(value);  // a secret made from a file often ends in a newline
-  if (const Status added = add_to_memory(*state_, secret, {kVariable, true}); !added) {
-    return fail(added.error().within(kVariable));
-  }
-  if (secret.size() < kGuessableBelow) {
-    log_warning("{} is short enough to be guessed; `openssl rand -hex 32` makes a good one", kVariable);
+Status AccessStore::add_tokens_from_environment() {
+  for (const auto& [variable, role] : {std::pair("GPUTALLY_ADMIN_TOKEN", Role::kAdministrator),
+                                       {"GPUTALLY_OPERATOR_TOKEN", Role::kOperator},
+                                       {"GPUTALLY_INGEST_TOKEN", Role::kIngest}}) {
+    const std::string value = environment_variable(variable);
+    if (value.empty()) continue;
+    const std::string_view secret = trim(value);  // a secret made from a file often ends in a newline
+    if (const Status added = add_to_memory(*state_, secret, {variable, role == Role::kAdministrator, role}); !added) {
+      return fail(added.error().within(variable));
+    }
+    if (secret.size() < kGuessableBelow) {
+      log_warning("{} is short enough to be guessed; `openssl rand -hex 32` makes a good one", variable);
+    }
   }
   return {};
 }
@@ -101,7 +105,7 @@ std::optional<Principal> AccessStore::check_token(std::string_view secret, Milli
   const std::string key = digest(secret);
   const std::lock_guard lock(state_->memory);
   if (const auto found = state_->memory_tokens.find(key); found != state_->memory_tokens.end()) {
-    return Principal{.name = found->second.name, .role = Role::kAdministrator, .via = Principal::Via::kToken};
+    return Principal{.name = found->second.name, .role = found->second.role, .via = Principal::Via::kToken};
   }
   const auto found = state_->tokens.find(key);
   if (found == state_->tokens.end()) return std::nullopt;

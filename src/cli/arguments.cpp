@@ -7,20 +7,22 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "cli/completion.h"
 #include "ledger/report.h"
 #include "top/fleet.h"
+#include "usage/completion.h"
+#include "usage/describe.h"
+#include "usage/manual.h"
 
 namespace gputally {
 namespace {
 
 using Words = std::vector<std::string>;
 
-// Declares a command's flags to CLI11 and to shell completion at once.
+// Declares a command's flags. Its help, completions and manual page all follow from that.
 class Command {
  public:
-  Command(CLI::App& parent, std::vector<CommandSpec>& specs, const std::string& name, const std::string& help)
-      : app_(parent.add_subcommand(name, help)), spec_(specs.emplace_back(CommandSpec{name, help})) {}
+  Command(CLI::App& parent, const std::string& name, const std::string& help)
+      : app_(parent.add_subcommand(name, help)) {}
 
   void group(std::string title) { group_ = std::move(title); }
   CLI::Option* text(const std::string& name, std::string& out, const std::string& shape, const std::string& help) {
@@ -35,6 +37,7 @@ class Command {
   void choice(const std::string& name, std::string& out, const Words& choices, const std::string& help) {
     text(name, out, "", fmt::format("{}: {}{}", help, join(choices, ", "), out.empty() ? "" : " (default " + out + ")"))
         ->type_name("NAME")
+        ->check(usage::offering(choices))
         ->check(CLI::Validator(
             [choices](const std::string& value) {
               const std::vector<std::string_view> views(choices.begin(), choices.end());
@@ -43,19 +46,15 @@ class Command {
                                  nearest(value, views));
             },
             ""));
-    spec_.flags.back().choices = choices;
   }
   CLI::App* operator->() { return app_; }
 
  private:
   CLI::Option* declare(CLI::Option* option, const std::string& shape) {
-    spec_.flags.push_back(
-        {option->get_lnames().front(), option->get_description(), option->get_items_expected_max() > 0});
     return option->type_name(shape)->group(group_);
   }
 
   CLI::App* app_;
-  CommandSpec& spec_;
   std::string group_ = "Options";
 };
 
@@ -138,9 +137,9 @@ void add_output(Command& command, Arguments& out, const Words& formats) {
   command.choice("color", out.colour, {"auto", "always", "never"}, "One of");
 }
 
-void add_ledger_commands(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
+void add_ledger_commands(CLI::App& app, Arguments& out) {
   for (const bool audit : {true, false}) {
-    Command command(app, specs, audit ? "audit" : "report",
+    Command command(app, audit ? "audit" : "report",
                     audit ? "Check the monitoring, account for the GPU-hours and find waste"
                           : "Print the ledger by team, namespace, pool and so on");
     add_files(command, out);
@@ -162,15 +161,15 @@ void add_ledger_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argumen
             "Exit 1 on error, warning, a code, a kind of finding, findings, ongoing, 'waste>20%' or 'reclaimable>500'")
         ->delimiter(',');
   }
-  Command inspect(app, specs, "inspect", "List each device in a file, with its owner and latest readings");
+  Command inspect(app, "inspect", "List each device in a file, with its owner and latest readings");
   add_files(inspect, out);
   add_config(inspect, out);
   add_output(inspect, out, {"table", "json", "csv", "markdown"});
 }
 
-void add_replay_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
+void add_replay_command(CLI::App& app, Arguments& out) {
   ReplayArguments& replay = out.replay;
-  Command command(app, specs, "replay", "Show how long jobs would wait under quotas, from a CSV or the history");
+  Command command(app, "replay", "Show how long jobs would wait under quotas, from a CSV or the history");
   command.list("quota", replay.quotas, "TEAM=N", "In GPUs (default for history: Kueue's, else planned ones)");
   command.choice("queueing", replay.queueing, {"best-effort", "strict"}, "The first is the default");
   command.flag("borrow", replay.borrow, "Teams may use each other's unused quota");
@@ -190,8 +189,8 @@ void add_replay_command(CLI::App& app, std::vector<CommandSpec>& specs, Argument
   add_output(command, out, {"table", "json", "csv", "markdown"});
 }
 
-void add_review_commands(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
-  Command slos(app, specs, "slos", "Show pools and teams against their utilization targets");
+void add_review_commands(CLI::App& app, Arguments& out) {
+  Command slos(app, "slos", "Show pools and teams against their utilization targets");
   slos.text("team", out.team, "NAME", "Only this team");
   add_source(slos, out);
   add_output(slos, out, {"table", "json", "csv", "markdown"});
@@ -202,22 +201,22 @@ void add_review_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argumen
     add_store(command, out);
     add_config(command, out);
   };
-  Command review(app, specs, "review", "Write a month's review, or its chargeback as CSV or in FOCUS columns");
+  Command review(app, "review", "Write a month's review, or its chargeback as CSV or in FOCUS columns");
   add_month(review);
   // Its default differs from that of the other commands, with which it shares the field.
   const std::string usual = std::exchange(out.format, "markdown");
   add_output(review, out, {"markdown", "html", "json", "csv", "focus", "table"});
   out.format = usual;
   review->preparse_callback([&out](std::size_t) { out.format = "markdown"; });
-  Command verify(app, specs, "verify", "Check the figures in a text against a month's ledger; exit 1 on a wrong one");
+  Command verify(app, "verify", "Check the figures in a text against a month's ledger; exit 1 on a wrong one");
   verify->add_option("TEXT", out.draft, "Markdown, plain text or HTML; - is standard input")->required()->type_name("");
   add_month(verify);
   add_output(verify, out, {"table", "json", "csv", "markdown"});
   verify.flag("all", out.all, "List the confirmed figures too");
 }
 
-void add_plan_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
-  Command command(app, specs, "plan", "Say which problem each pool has, and write the manifests that fix it");
+void add_plan_command(CLI::App& app, Arguments& out) {
+  Command command(app, "plan", "Say which problem each pool has, and write the manifests that fix it");
   add_source(command, out);
   add_output(command, out, {"table", "json", "markdown"});
   command.text("out", out.out, "DIR", "Write the manifests here; nothing is applied");
@@ -226,8 +225,8 @@ void add_plan_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments&
   command.flag("all", out.all, "Show every assumption, file and workload");
 }
 
-void add_serve_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
-  Command command(app, specs, "serve", "Take samples continuously, keep the history and answer the API");
+void add_serve_command(CLI::App& app, Arguments& out) {
+  Command command(app, "serve", "Take samples continuously, keep the history and answer the API");
   command.text("data", out.data, "DIR", "The data folder (default ~/.local/share/gputally)");
   command.text("listen", out.listen, "HOST:PORT", "Default 127.0.0.1:9480");
   command.text("tls-cert", out.tls_cert, "FILE", "Serve HTTPS with this certificate");
@@ -252,11 +251,11 @@ void add_serve_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments
   add_config(command, out);
 }
 
-void add_history_commands(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
+void add_history_commands(CLI::App& app, Arguments& out) {
   for (const auto& [name, help] : {std::pair("explain", "List each pod, GPU, interval and rate behind a team's bill"),
                                    {"statement", "Print a month's bills, with adjustments once it is closed"},
                                    {"close", "Fix a month's bills, so that later corrections show as adjustments"}}) {
-    Command command(app, specs, name, help);
+    Command command(app, name, help);
     if (std::string_view(name) == "explain") {
       command.text("team", out.team, "NAME", "Or an alias of it")->required();
       add_window(command, out);
@@ -270,7 +269,7 @@ void add_history_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argume
     add_output(command, out, {"table", "json", "csv", "markdown"});
   }
   {
-    Command command(app, specs, "import", "Bring files or a Prometheus's past into a data folder");
+    Command command(app, "import", "Bring files or a Prometheus's past into a data folder");
     command.text("into", out.data, "DIR", "The data folder")->required();
     add_files(command, out);
     add_prometheus(command, out);
@@ -280,7 +279,7 @@ void add_history_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argume
   }
   for (const bool restores : {false, true}) {
     Command command(
-        app, specs, restores ? "restore" : "backup",
+        app, restores ? "restore" : "backup",
         restores ? "Make a new data folder from a backup" : "Copy a data folder, also while its server runs");
     command->add_option("BACKUP", out.backup, restores ? "The backup's folder" : "A new folder for it")->type_name("");
     command.text("data", out.data, "DIR", "The data folder");
@@ -289,9 +288,9 @@ void add_history_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argume
   }
 }
 
-void add_top_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
+void add_top_command(CLI::App& app, Arguments& out) {
   TopArguments& given = out.top;
-  Command command(app, specs, "top", "Watch a server's fleet, or this machine's GPUs");
+  Command command(app, "top", "Watch a server's fleet, or this machine's GPUs");
   Words columns;
   for (const top::ColumnSpec& column : top::kColumns) columns.emplace_back(column.name);
   command.choice("sort", given.sort, columns, "By");
@@ -312,9 +311,12 @@ void add_top_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& 
   add_output(command, out, {"table", "json"});
 }
 
-void add_rules_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
-  Command command(app, specs, "rules", "List alert rules, replay them over history, or export them for Prometheus");
-  command->add_option("ACTION", out.action, "list, test or export")->required()->type_name("");
+void add_rules_command(CLI::App& app, Arguments& out) {
+  Command command(app, "rules", "List alert rules, replay them over history, or export them for Prometheus");
+  command->add_option("ACTION", out.action, "list, test or export")
+      ->required()
+      ->type_name("")
+      ->check(usage::offering({"list", "test", "export"}));
   command.list("rule", out.rule_names, "NAME", "Only this rule, even if it is off")->delimiter(',');
   add_source(command, out);
   add_output(command, out, {"table", "json", "csv"});
@@ -328,7 +330,7 @@ void add_rules_command(CLI::App& app, std::vector<CommandSpec>& specs, Arguments
   command.list("label", given.labels, "KEY=VALUE", "On it, for Prometheus's ruleSelector")->excludes(plain);
 }
 
-void add_access_commands(CLI::App& app, std::vector<CommandSpec>& specs, Arguments& out) {
+void add_access_commands(CLI::App& app, Arguments& out) {
   AccessArguments& access = out.access;
   const auto add_rest = [&](Command& command) {
     add_store(command, out);
@@ -337,10 +339,14 @@ void add_access_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argumen
     command.choice("format", out.format, {"table", "json"}, "One of");
   };
   for (const bool token : {true, false}) {
-    Command command(app, specs, token ? "token" : "user",
+    Command command(app, token ? "token" : "user",
                     token ? "Create, list and revoke tokens" : "Add, change, list and remove users");
-    const char* actions = token ? "create, list or revoke" : "add, edit, list, remove, password or logout";
-    command->add_option("ACTION", access.action, actions)->required()->type_name("");
+    const Words actions =
+        token ? Words{"create", "list", "revoke"} : Words{"add", "edit", "list", "remove", "password", "logout"};
+    command->add_option("ACTION", access.action, "One of: " + join(actions, ", "))
+        ->required()
+        ->type_name("")
+        ->check(usage::offering(actions));
     command->add_option("NAME", access.name, token ? "The token's; revoke also takes its id" : "The user's")
         ->type_name("");
     Words roles{"administrator", "operator", "member"};
@@ -359,25 +365,24 @@ void add_access_commands(CLI::App& app, std::vector<CommandSpec>& specs, Argumen
     command.flag("force", access.force, "Even if no administrator is left with a way in");
     add_rest(command);
   }
-  Command link(app, specs, "login-link", "Print a link that logs a browser in once");
+  Command link(app, "login-link", "Print a link that logs a browser in once");
   link->add_option("NAME", access.name, "A user (default the built-in administrator)")->type_name("");
   link.text("expires-in", access.expires_in, "DURATION", "At most 7d (default 1h)");
   add_rest(link);
 }
 
 // CLI11 would take an unknown flag's value for a file, and offers no spelling help.
-Status check_spelling(const Words& words, const std::vector<CommandSpec>& specs) {
+Status check_spelling(const Words& words, const std::vector<usage::Spec>& specs) {
   if (words.empty() || words[0].starts_with('-')) return {};
   std::vector<std::string_view> names;
-  const auto command = std::ranges::find(specs, words[0], &CommandSpec::name);
+  const auto command = std::ranges::find(specs, words[0], &usage::Spec::name);
   if (command == specs.end()) {
-    for (const CommandSpec& spec : specs) names.push_back(spec.name);
+    for (const usage::Spec& spec : specs) names.push_back(spec.name);
     return invalid(
         fmt::format("there is no command '{}'; did you mean {}?", excerpt(words[0]), nearest(words[0], names)),
         "See gputally --help.");
   }
-  names.emplace_back("help");
-  for (const CommandSpec::Flag& flag : command->flags) names.push_back(flag.name);
+  for (const usage::Parameter& flag : command->flags) names.push_back(flag.name);
   for (const std::string& word : words) {
     if (word == "--") break;
     const std::string name = word.starts_with("--") ? word.substr(2, word.find('=') - 2) : "help";
@@ -400,23 +405,27 @@ Result<Arguments> parse_arguments(int count, const char* const* words) {
       "Exit status: 0 done, 1 a --fail-on condition holds or a figure is wrong, 2 could not do the job.");
   app.get_formatter()->column_width(36);
   app.require_subcommand(0, 1);
-  std::vector<CommandSpec> specs;
-  add_ledger_commands(app, specs, out);
-  add_review_commands(app, specs, out);
-  add_plan_command(app, specs, out);
-  add_serve_command(app, specs, out);
-  add_top_command(app, specs, out);
-  add_history_commands(app, specs, out);
-  add_replay_command(app, specs, out);
-  add_rules_command(app, specs, out);
-  add_access_commands(app, specs, out);
-  std::string shell;
-  Command(app, specs, "completion", "Print a completion script for bash, zsh or fish")
-      ->add_option("SHELL", shell)
+  add_ledger_commands(app, out);
+  add_review_commands(app, out);
+  add_plan_command(app, out);
+  add_serve_command(app, out);
+  add_top_command(app, out);
+  add_history_commands(app, out);
+  add_replay_command(app, out);
+  add_rules_command(app, out);
+  add_access_commands(app, out);
+  std::string subject;
+  Command(app, "completion", "Print a completion script")
+      ->add_option("SHELL", subject, "bash, zsh or fish")
       ->required()
+      ->type_name("")
+      ->check(usage::offering(usage::shells()));
+  Command(app, "manual", "Print a manual page, for man -l -")
+      ->add_option("COMMAND", subject, "Whose page (default the program's)")
       ->type_name("");
+  const usage::Spec program = usage::describe(app);
 
-  GT_TRY(check_spelling({words + std::min(count, 1), words + count}, specs));
+  GT_TRY(check_spelling({words + std::min(count, 1), words + count}, program.commands));
   try {
     app.parse(count, words);
   } catch (const CLI::Success& asked) {
@@ -432,9 +441,9 @@ Result<Arguments> parse_arguments(int count, const char* const* words) {
     return out;
   }
   out.command = app.get_subcommands().front()->get_name();
-  if (out.command != "completion") return out;
-  if (shell != "bash" && shell != "zsh" && shell != "fish") return invalid("completion is for bash, zsh or fish");
-  out.reply = completion_script(shell, specs);
+  if (out.command != "completion" && out.command != "manual") return out;
+  GT_ASSIGN(out.reply, out.command == "manual" ? usage::manual_page(program, subject)
+                                               : usage::completion_script(subject, program));
   return out;
 }
 

@@ -63,7 +63,7 @@ struct Server::Parts {
           "change them.");
     }
     GT_ASSIGN(access, AccessStore::open(settings.folder));
-    if (settings.mode != Mode::kReadOnly) GT_TRY(access->add_token_from_environment());
+    if (settings.mode != Mode::kReadOnly) GT_TRY(access->add_tokens_from_environment());
     GT_ASSIGN(notifier, Notifier::open(settings.folder, settings.mode == Mode::kServe, settings.channels));
     const alert::Watch::Options watching{*settings.alerts, simulated ? 3 * kDay : kDay};
     GT_ASSIGN(watch, alert::Watch::open(settings.folder, *history, *notifier, settings.config, watching, now));

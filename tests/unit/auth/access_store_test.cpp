@@ -245,9 +245,9 @@ TEST_F(Store, TheLastWayInGoesOnlyByForce) {
 
 TEST_F(Store, TakesTheEnvironmentsTokenWithoutStoringIt) {
   setenv("GPUTALLY_ADMIN_TOKEN", "has a space", 1);
-  EXPECT_HAS(store->add_token_from_environment().error().message, "GPUTALLY_ADMIN_TOKEN: a token must be");
+  EXPECT_HAS(store->add_tokens_from_environment().error().message, "GPUTALLY_ADMIN_TOKEN: a token must be");
   setenv("GPUTALLY_ADMIN_TOKEN", "0123456789abcdefghijklmn\n", 1);
-  ASSERT_TRUE(store->add_token_from_environment());
+  ASSERT_TRUE(store->add_tokens_from_environment());
   unsetenv("GPUTALLY_ADMIN_TOKEN");
   EXPECT_EQ(store->check_token("0123456789abcdefghijklmn", kNow).value().role, Role::kAdministrator);
   EXPECT_TRUE(store->tokens().empty());
