@@ -59,7 +59,7 @@ deb() {
     echo "Maintainer: ${DEB_MAINTAINER:-The gputally project}"
     echo "Installed-Size: $(du -sk --apparent-size "$tree/usr" | cut -f1)"
   } >"$tree/DEBIAN/control"
-  dpkg-deb --root-owner-group -Zxz --build "$tree" "$out/${program}_${version}_$architecture.deb" >/dev/null
+  dpkg-deb --root-owner-group -Zgzip -z6 --build "$tree" "$out/${program}_${version}_$architecture.deb" >/dev/null
 }
 
 tarball() {

@@ -6,7 +6,7 @@ BUILD_PACKAGES=(
   libargon2-dev libcctz-dev libcli11-dev libcurl4-openssl-dev libexpected-dev libfmt-dev libprotozero-dev
   libsimdjson-dev libsnappy-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev zlib1g-dev
 )
-PACKAGING_PACKAGES=(dpkg-dev xz-utils)
+PACKAGING_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
   libgtest-dev openssl python3 python3-pytest
   python3-aiosmtpd python3-botocore python3-pyte python3-snappy python3-yaml
@@ -19,7 +19,7 @@ LINT_PACKAGES=(clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
 # Servers that the tests run against. They are unpacked, never installed, so no service starts.
 PEER_PACKAGES=(
   influxdb prometheus prometheus-alertmanager victoria-metrics
-  busybox-static containerd prometheus-node-exporter runc
+  busybox-static containerd docker-registry prometheus-node-exporter runc
 )
 # What Debian lacks: Kubernetes, Helm and NVIDIA's nvml.h. The tests that need them skip where there is no micromamba.
 CONDA_PACKAGES=(

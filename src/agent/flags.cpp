@@ -76,7 +76,7 @@ void declare(CLI::App& app, Flags& flags, Given& given) {
   actions.toggle("--resume", given.resume, "End a pause early")->excludes(pause->excludes(once))->excludes(once);
   actions.value("--completion", "SHELL", given.shell, "Print a completion script for bash, zsh or fish")
       ->check(usage::offering(usage::shells()));
-  actions.toggle("--manual", given.manual, "Print the manual page, for man -l -");
+  actions.toggle("--manual", given.manual, "Print the manual page, in roff");
 
   FlagGroup serving(app, "Serving");
   serving.value("--listen", "HOST:PORT", given.server.listen, "Serve /metrics here (:9477, unless --push is given)");

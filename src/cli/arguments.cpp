@@ -420,7 +420,7 @@ Result<Arguments> parse_arguments(int count, const char* const* words) {
       ->required()
       ->type_name("")
       ->check(usage::offering(usage::shells()));
-  Command(app, "manual", "Print a manual page, for man -l -")
+  Command(app, "manual", "Print a manual page, in roff")
       ->add_option("COMMAND", subject, "Whose page (default the program's)")
       ->type_name("");
   const usage::Spec program = usage::describe(app);

@@ -7,6 +7,9 @@ foreach(name IN ITEMS nvml dcgm cuda)
   set_target_properties(fake_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests")
 endforeach()
 
+add_library(fake_clock MODULE clock.cpp)
+set_target_properties(fake_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests")
+
 add_executable(kube_driver kube_driver.cpp)
 target_link_libraries(kube_driver PRIVATE gputally_kubernetes)
 set_target_properties(kube_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests")

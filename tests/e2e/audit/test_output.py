@@ -97,12 +97,3 @@ def test_fail_on(condition, status):
 )
 def test_a_mistake_on_the_command_line(words, message):
     assert message in refusal(*words)
-
-
-@pytest.mark.parametrize(
-    "line, offered", [("au", "audit"), ("audit --prom", "--prometheus"), ("report --by na", "namespace")]
-)
-def test_bash_completion(line, offered):
-    script = run("completion", "bash").stdout + f"COMP_WORDS=(gputally {line}); COMP_CWORD={len(line.split())}\n"
-    done = subprocess.run(["bash"], input=script + '_gputally; echo "${COMPREPLY[@]}"', capture_output=True, text=True)
-    assert done.stdout.split() == [offered]

@@ -11,6 +11,7 @@
 Both skip the test where they cannot run, or fail it if GPUTALLY_REQUIRE_LAB is set.
 """
 import contextlib
+import ctypes
 import hashlib
 import io
 import json
@@ -64,6 +65,9 @@ class ControlPlane:
 
     def kubectl(self, *words, **options):
         return self.run("kubectl", "--kubeconfig", self.kubeconfig, *words, **options)
+
+    def helm(self, *words, **options):
+        return self.run("helm", "--kubeconfig", self.kubeconfig, *words, **options)
 
     def create(self, *objects):
         self.kubectl("create", "--validate=false", "-f", "-", text="\n".join(map(json.dumps, objects)))
@@ -132,6 +136,7 @@ class ControlPlane:
                    "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
                    "--service-cluster-ip-range=10.96.0.0/24", f"--token-auth-file={self.folder}/tokens.csv",
                    "--authorization-mode=RBAC", "--allow-privileged", f"--service-account-issuer={self.url}",
+                   "--kubelet-preferred-address-types=Hostname",
                    f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}",
                    "--disable-admission-plugins=TaintNodesByCondition" + ("" if controllers else ",ServiceAccount"))
         client = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
@@ -166,15 +171,34 @@ class Cluster(ControlPlane):
             """)
         self.start("containerd", f"--config={self.folder}/containerd.toml")
         self.until(lambda: "Server" in self.run("ctr", "version", check=False), "containerd")
-        write_image(self.folder / "image.tar")
-        self.run("ctr", "-n", "k8s.io", "images", "import", self.folder / "image.tar")
+        self.add_image(IMAGE, ["sleep", "2147483647"])
         (self.folder / "kubelet.json").write_text(json.dumps({
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "address": "127.0.0.1",
             "cgroupDriver": "cgroupfs", "failSwapOn": False, "makeIPTablesUtilChains": False, "resolvConf": "",
             "evictionHard": {"memory.available": "10Mi"}, "imageGCHighThresholdPercent": 100,
+            # For kubectl exec and logs. Only the sandbox's own network reaches it.
+            "authentication": {"anonymous": {"enabled": True}}, "authorization": {"mode": "AlwaysAllow"},
             "nodeStatusUpdateFrequency": "1s", "volumePluginDir": "/var/lib/volume-plugins"}))
         self.start("kubelet", f"--config={self.folder}/kubelet.json", f"--kubeconfig={self.kubeconfig}")
         self.until(lambda: self.get("node", NODE), "the node to register")
+
+    def add_image(self, name, command, files=None):
+        write_image(self.folder / "image.tar", name, command, files or {})
+        self.run("ctr", "-n", "k8s.io", "images", "import", self.folder / "image.tar")
+
+    @contextlib.contextmanager
+    def network(self):
+        """Puts this thread, and the threads and processes that it starts, on the lab's network."""
+        def enter(namespace):
+            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0) != 0:
+                raise OSError(ctypes.get_errno(), "setns")
+
+        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self._sandbox.pid}/ns/net") as labs:
+            enter(labs)
+            try:
+                yield
+            finally:
+                enter(ours)
 
     @contextlib.contextmanager
     def offering(self, resource, ids):
@@ -192,9 +216,15 @@ class Cluster(ControlPlane):
         found = (path for cgroup in self._sandbox.cgroups for path in cgroup.glob(f"kubepods/**/{container_id}"))
         return int((next(found) / "cgroup.procs").read_text().split()[0])
 
+    @staticmethod
+    def pid_inside(pid):
+        """The same process's id as the lab's node sees it."""
+        ids = Path(f"/proc/{pid}/status").read_text().split("NSpid:")[1].splitlines()[0].split()
+        return int(ids[1])
 
-def write_image(path):
-    """Busybox that sleeps: the pause container and every workload."""
+
+def write_image(path, tag, command, more_files):
+    """Busybox that runs `command`. One that sleeps is the pause container and every workload."""
     def archive(files):
         content = io.BytesIO()
         with tarfile.open(fileobj=content, mode="w") as tar:
@@ -205,11 +235,11 @@ def write_image(path):
         return content.getvalue()
 
     busybox = next(each for each in (PEERS / "busybox", PEERS.parents[1] / "bin" / "busybox") if each.exists())
-    layer = archive({"busybox": busybox.read_bytes()})
+    layer = archive({"busybox": busybox.read_bytes(), **more_files})
     config = {"architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()], "os": "linux",
-              "config": {"Cmd": ["/busybox", "sleep", "2147483647"]},
+              "config": {"Cmd": ["/busybox", *command]},
               "rootfs": {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]}}
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": ["layer.tar"]}]
     path.write_bytes(archive({"layer.tar": layer, "config.json": json.dumps(config).encode(),
                               "manifest.json": json.dumps(manifest).encode()}))
 
@@ -279,16 +309,24 @@ def control_plane(folder, controllers=False):
 
 
 @contextlib.contextmanager
-def cluster(folder, controllers=False):
-    prepare(folder)
-    require(os.geteuid() == 0, "a real kubelet needs root")
-    require(not Path("/sys/fs/cgroup/cgroup.controllers").exists(), "the kubelet's sandbox needs cgroup v1 or hybrid")
+def sandboxed(folder):
+    require(os.geteuid() == 0, "a real kubelet or systemd needs root")
+    require(not Path("/sys/fs/cgroup/cgroup.controllers").exists(), "the sandbox needs cgroup v1 or hybrid")
     with contextlib.closing(Sandbox()) as sandbox:
         try:
             sandbox.open(folder)
         except OSError as error:
-            require(False, f"a real kubelet needs namespaces and cgroups of its own: {error}")
-        with contextlib.closing(Cluster(folder, sandbox)) as lab:
-            lab.start_control_plane(controllers)
-            lab.start_node()
+            require(False, f"a real kubelet or systemd needs namespaces and cgroups of its own: {error}")
+        yield sandbox
+
+
+@contextlib.contextmanager
+def cluster(folder, controllers=False):
+    prepare(folder)
+    with sandboxed(folder) as sandbox, contextlib.closing(Cluster(folder, sandbox)) as lab:
+        lab.start_control_plane(controllers)
+        lab.start_node()
+        try:
             yield lab
+        finally:
+            lab.run("cp", "-r", "/var/log/pods", folder, check=False)

@@ -257,6 +257,20 @@ TEST_F(Store, TakesTheEnvironmentsTokenWithoutStoringIt) {
   EXPECT_FALSE(store->check_token("0123456789abcdefghijklmn", kNow));
 }
 
+TEST_F(Store, TakesATokenOfEachRoleFromTheEnvironment) {
+  setenv("GPUTALLY_OPERATOR_TOKEN", "for-prometheus-0123456789", 1);
+  setenv("GPUTALLY_INGEST_TOKEN", "for-prometheus-0123456789", 1);
+  EXPECT_HAS(store->add_tokens_from_environment().error().message, "the same value as GPUTALLY_OPERATOR_TOKEN");
+  setenv("GPUTALLY_INGEST_TOKEN", "for-the-agents-0123456789", 1);
+  ASSERT_TRUE(store->add_tokens_from_environment());
+  unsetenv("GPUTALLY_OPERATOR_TOKEN");
+  unsetenv("GPUTALLY_INGEST_TOKEN");
+  EXPECT_EQ(store->check_token("for-prometheus-0123456789", kNow).value().role, Role::kOperator);
+  EXPECT_EQ(store->check_token("for-the-agents-0123456789", kNow).value().role, Role::kIngest);
+  add("ada", Role::kAdministrator);
+  EXPECT_EQ(store->remove_user("ada", LastWayIn::kKeep, by).error().kind, ErrorKind::kAmbiguous);
+}
+
 TEST_F(Store, TidyingKeepsLastUseAndDropsOldChanges) {
   const std::string secret = token({.name = "ci"}).secret;
   ASSERT_TRUE(store->check_token(secret, kNow + kHour));

@@ -1,0 +1,136 @@
+{{/*
+Looks at the cluster once, and gives as JSON:
+  live        whether it could be read; not so under `helm template`
+  preset      the one that was detected
+  nodes       .Values.nodes, with the preset and what was found filled in
+  gpuNodes    each with its name, and whether it needs DCGM
+  unlabelled  GPU nodes with none of nodes.labels, which the agent is sent to by name
+  exporters   the DaemonSets that run a dcgm-exporter, with their nodes and whether they show SM activity
+  engines     the DaemonSets that run nv-hostengine
+  sidecar, hostEngine
+*/}}
+{{- define "gputally.survey" -}}
+{{- if not .Values.surveyed -}}
+  {{- $found := dict "live" (not (empty (lookup "v1" "Namespace" "" "kube-system"))) -}}
+  {{- range list "preset" "gpuNodes" "dcgm" "sidecar" -}}
+    {{- $_ := include (print "gputally.survey." .) (list $ $found) -}}
+  {{- end -}}
+  {{- $_ := set .Values "surveyed" (toJson $found) -}}
+{{- end -}}
+{{- .Values.surveyed -}}
+{{- end }}
+
+{{- define "gputally.survey.preset" -}}
+{{- $root := first . }}{{ $found := last . -}}
+{{- $nodes := deepCopy $root.Values.nodes -}}
+{{- if $root.Values.detect -}}
+  {{- $version := $root.Capabilities.KubeVersion.Version -}}
+  {{- $presets := list -}}
+  {{- if contains "-gke." $version -}}
+    {{- $presets = list "gke" -}}
+  {{- else -}}
+    {{- if $root.Capabilities.APIVersions.Has "nvidia.com/v1/ClusterPolicy" }}{{ $presets = list "gpu-operator" }}{{ end -}}
+    {{- if contains "-eks-" $version }}{{ $presets = append $presets "eks" }}{{ end -}}
+  {{- end -}}
+  {{- range $presets -}}
+    {{- $nodes = merge $nodes ($root.Files.Get (printf "presets/%s.yaml" .) | fromYaml).nodes -}}
+  {{- end -}}
+  {{- $_ := set $found "preset" (join " and " $presets) -}}
+{{- end -}}
+{{- if and $found.live (not $root.Values.nodes.runtimeClassName) (not $nodes.driverDir) -}}
+  {{- $class := lookup "node.k8s.io/v1" "RuntimeClass" "" "nvidia" -}}
+  {{- $_ := set $nodes "runtimeClassName" (ternary "" "nvidia" (empty $class)) -}}
+{{- end -}}
+{{- $_ := set $found "nodes" $nodes -}}
+{{- end }}
+
+{{- define "gputally.survey.gpuNodes" -}}
+{{- $found := last . -}}
+{{- $all := list }}{{ $unlabelled := list -}}
+{{- range $node := (lookup "v1" "Node" "" "").items -}}
+  {{- $labels := $node.metadata.labels | default dict -}}
+  {{- $labelled := false }}{{ $offers := false -}}
+  {{- range $key, $values := $found.nodes.labels -}}
+    {{- if and (hasKey $labels $key) (or (empty $values) (has (get $labels $key) $values)) }}{{ $labelled = true }}{{ end -}}
+  {{- end -}}
+  {{- range $resource, $count := $node.status.capacity -}}
+    {{- if and (hasPrefix "nvidia.com/" $resource) (ne $count "0") }}{{ $offers = true }}{{ end -}}
+  {{- end -}}
+  {{- if or $labelled $offers -}}
+    {{- $model := pick $labels "nvidia.com/gpu.product" "cloud.google.com/gke-accelerator" "node.kubernetes.io/instance-type" | values | join " " | lower -}}
+    {{- $recent := regexMatch `(\b|_)(h100|h200|h800|h20|gh200|g?b[23]00|p5(en?)?\.)` $model -}}
+    {{- $all = append $all (dict "name" $node.metadata.name "needsDcgm" (not $recent)) -}}
+    {{- if not $labelled }}{{ $unlabelled = append $unlabelled $node.metadata.name }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- $_ := set $found "gpuNodes" $all }}{{ $_ = set $found "unlabelled" $unlabelled -}}
+{{- end }}
+
+{{/* By DaemonSet and not by pod, since a GPU pool may be scaled to zero. */}}
+{{- define "gputally.survey.dcgm" -}}
+{{- $found := last . -}}
+{{- $exporters := list }}{{ $engines := list }}{{ $polled := list -}}
+{{- range $set := (lookup "apps/v1" "DaemonSet" "" "").items -}}
+  {{- $space := $set.metadata.namespace }}{{ $pod := $set.spec.template -}}
+  {{- if ne (dig "metadata" "labels" "app.kubernetes.io/name" "" $pod) "gputally-agent" -}}
+  {{- range $pod.spec.containers -}}
+    {{- if regexMatch `dcgm-exporter[^/]*$` .image -}}
+      {{- $selector := list }}{{ $nodes := list -}}
+      {{- range $key, $value := $set.spec.selector.matchLabels | default $pod.metadata.labels -}}
+        {{- $selector = append $selector (printf "%s=%s" $key $value) -}}
+      {{- end -}}
+      {{- $port := (first (.ports | default (list dict))).containerPort | default 9400 -}}
+      {{- $polled = append $polled (dict "namespace" $space "selector" (join "," $selector) "port" $port) -}}
+      {{- range (lookup "v1" "Pod" $space "").items -}}
+        {{- if and .spec.nodeName (eq (first (.metadata.ownerReferences | default (list dict))).uid $set.metadata.uid) -}}
+          {{- $nodes = append $nodes .spec.nodeName -}}
+        {{- end -}}
+      {{- end -}}
+      {{- /* GKE's has SM activity. NVIDIA's built-in counters do not, so it takes a ConfigMap that names it. */ -}}
+      {{- $sm := eq $space "gke-managed-system" -}}
+      {{- range $pod.spec.volumes -}}
+        {{- with .configMap -}}
+          {{- range (lookup "v1" "ConfigMap" $space .name).data -}}
+            {{- if regexMatch `(?m)^\s*DCGM_FI_PROF_SM_(ACTIVE|UTIL_RATIO)\s*,` . }}{{ $sm = true }}{{ end -}}
+          {{- end -}}
+        {{- end -}}
+      {{- end -}}
+      {{- $exporters = append $exporters (dict "name" (printf "%s/%s" $space $set.metadata.name) "nodes" $nodes "sm" $sm) -}}
+    {{- else if regexMatch `(^|/)dcgm[:@]` .image -}}
+      {{- $engines = append $engines (printf "%s/%s" $space $set.metadata.name) -}}
+      {{- /* Only a Service that stays on the node reaches the engine of the same GPUs. */ -}}
+      {{- if eq (dig "spec" "internalTrafficPolicy" "" (lookup "v1" "Service" $space $set.metadata.name)) "Local" -}}
+        {{- $_ := set $found "hostEngine" (printf "%s.%s.svc:5555" $set.metadata.name $space) -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- /* The GPU Operator makes no DaemonSet until it has seen a GPU node. */ -}}
+{{- if and (not $exporters) ((first .).Capabilities.APIVersions.Has "nvidia.com/v1/ClusterPolicy") -}}
+  {{- range (lookup "nvidia.com/v1" "ClusterPolicy" "" "").items -}}
+    {{- if dig "spec" "dcgmExporter" "enabled" true . -}}
+      {{- $space := dig "status" "namespace" "gpu-operator" . -}}
+      {{- $exporters = list (dict "name" (print $space "/nvidia-dcgm-exporter") "nodes" list "sm" false) -}}
+      {{- $polled = list (dict "namespace" $space "selector" "app=nvidia-dcgm-exporter" "port" 9400) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- $_ := set $found "exporters" $exporters }}{{ $_ = set $found "engines" $engines -}}
+{{- if $found.live }}{{ $_ = set $found.nodes "exporters" $polled }}{{ end -}}
+{{- end }}
+
+{{- define "gputally.survey.sidecar" -}}
+{{- $dcgm := (first .).Values.dcgm }}{{ $found := last . -}}
+{{- $_ := set $found "hostEngine" ($dcgm.hostEngine | default $found.hostEngine | default "") -}}
+{{- $wanted := $dcgm.sidecar -}}
+{{- if kindIs "string" $wanted -}}
+  {{- $needed := empty $found.gpuNodes -}}
+  {{- range $found.gpuNodes }}{{ $needed = or $needed .needsDcgm }}{{ end -}}
+  {{- range $found.exporters }}{{ $needed = and $needed (not .sm) }}{{ end -}}
+  {{- /* As an engine's client it competes with nobody. Unseen, another DCGM may hold the counters. */ -}}
+  {{- $free := or $found.hostEngine (and $found.live (empty $found.exporters) (empty $found.engines)) -}}
+  {{- $wanted = and $needed (not (empty $free)) -}}
+{{- end -}}
+{{- $_ = set $found "sidecar" (and $wanted (first .).Values.agent.enabled) -}}
+{{- end }}

@@ -1,0 +1,212 @@
+{{- define "gputally.gpuAccess" -}}
+securityContext:
+  runAsUser: 0
+  {{- if .nodes.driverDir }}
+  # With no NVIDIA runtime, nothing less opens the GPUs to a pod that requests none.
+  privileged: true
+  {{- else }}
+  # NVIDIA's runtime asks for SYS_ADMIN before it shows every GPU and MIG instance; profiling needs it too.
+  capabilities: {drop: [ALL], add: [SYS_ADMIN]}
+  allowPrivilegeEscalation: false
+  seccompProfile: {type: RuntimeDefault}
+  {{- end }}
+{{- end }}
+
+{{- define "gputally.driverEnv" -}}
+{{- if .nodes.driverDir -}}
+- {name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}
+{{- else -}}
+- {name: NVIDIA_VISIBLE_DEVICES, value: all}
+- {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
+{{- end }}
+{{- end }}
+
+{{- define "gputally.driverMounts" -}}
+{{- if .nodes.driverDir -}}
+# On a new node the driver and its devices come after the pod has started.
+- {name: driver, mountPath: /usr/local/nvidia, readOnly: true, mountPropagation: HostToContainer}
+- {name: devices, mountPath: /dev}
+{{- end }}
+{{- end }}
+
+{{- if .Values.agent.enabled }}
+{{- $agent := .Values.agent }}
+{{- $self := list . "gputally-agent" }}
+{{- $name := include "gputally.name" . }}
+{{- $found := include "gputally.survey" . | fromJson }}
+{{- $ours := and .Values.server.enabled (not $agent.push.url) }}
+{{- $push := ternary (printf "http://%s.%s.svc:9480/api/v1/write" $name .Release.Namespace) $agent.push.url $ours }}
+{{- $secret := ternary (include "gputally.secret" .) $agent.push.tokenSecret $ours }}
+{{- $counters := .Files.Get "files/counters.csv" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "gputally.metadata" $self | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "gputally.selector" $self | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 25%}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "gputally.labels" $self | fromYaml) $agent.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- merge (dict "kubectl.kubernetes.io/default-container" "agent") $agent.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "gputally.placement" (list . $agent) | nindent 6 }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              {{- /* The agent holds the driver open, so it leaves a node when the GPU Operator's own pods do. */}}
+              {{- $atWork := dict "key" "nvidia.com/gpu.deploy.device-plugin" "operator" "NotIn" "values" (list "paused-for-driver-upgrade" "paused-for-mig-change") | toJson }}
+              {{- range $key, $values := $found.nodes.labels }}
+              - matchExpressions:
+                  - {key: {{ quote $key }}, {{ if $values }}operator: In, values: {{ toJson $values }}{{ else }}operator: Exists{{ end }}}
+                  - {{ $atWork }}
+              {{- end }}
+              {{- range $found.unlabelled }}
+              - matchFields: [{key: metadata.name, operator: In, values: [{{ quote . }}]}]
+              {{- end }}
+      {{- with $found.nodes.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
+      # The agent asks the API server nothing.
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      hostPID: {{ $agent.processes }}
+      containers:
+        - name: agent
+          {{- include "gputally.image" $self | nindent 10 }}
+          args:
+            - --listen=:9477
+            {{- if $push }}
+            - {{ print "--push=" $push | quote }}
+            {{- if $secret }}
+            - --token-file=/etc/gputally/push/token
+            {{- end }}
+            {{- with .Values.clusterName }}
+            - {{ print "--label=cluster=" . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $found.sidecar }}
+            - --dcgm-exporter=http://127.0.0.1:9400/metrics
+            {{- end }}
+            {{- if $agent.dcgmNames }}
+            - --dcgm-names
+            {{- end }}
+            {{- range $agent.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            {{- include "gputally.driverEnv" $found | nindent 12 }}
+            {{- range $agent.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9477}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          resources: {{ toJson $agent.resources }}
+          {{- include "gputally.gpuAccess" $found | nindent 10 }}
+            readOnlyRootFilesystem: true
+          # The usual path is under /dev, which may be the node's.
+          terminationMessagePath: /tmp/termination-log
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            - {name: spool, mountPath: /var/lib/gputally-agent}
+            - {name: run, mountPath: /run/gputally-agent}
+            {{- if $agent.processes }}
+            - {name: container-names, mountPath: /var/log/containers, readOnly: true}
+            {{- end }}
+            {{- if and $push $secret }}
+            - {name: token, mountPath: /etc/gputally/push, readOnly: true}
+            {{- end }}
+            {{- include "gputally.driverMounts" $found | nindent 12 }}
+            {{- range $agent.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- if $found.sidecar }}
+        - name: dcgm
+          image: {{ quote .Values.dcgm.image }}
+          env:
+            - {name: DCGM_EXPORTER_LISTEN, value: "127.0.0.1:9400"}
+            - {name: DCGM_EXPORTER_COLLECTORS, value: /etc/gputally/counters.csv}
+            - {name: DCGM_EXPORTER_INTERVAL, value: "5000"}
+            {{- with $found.hostEngine }}
+            - {name: DCGM_REMOTE_HOSTENGINE_INFO, value: {{ quote . }}}
+            {{- end }}
+            {{- include "gputally.driverEnv" $found | nindent 12 }}
+          resources: {{ toJson .Values.dcgm.resources }}
+          {{- include "gputally.gpuAccess" $found | nindent 10 }}
+          terminationMessagePath: /tmp/termination-log
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: counters, mountPath: /etc/gputally, readOnly: true}
+            {{- include "gputally.driverMounts" $found | nindent 12 }}
+        {{- end }}
+      volumes:
+        # The folder, since a kubelet that restarts makes a new socket.
+        - name: pod-resources
+          hostPath: {path: {{ print $found.nodes.kubeletDir "/pod-resources" | quote }}, type: Directory}
+        - {name: spool, emptyDir: {}}
+        - {name: run, emptyDir: {}}
+        {{- if $agent.processes }}
+        # Links whose names tell each container's pod. The logs that they point to are not mounted.
+        - name: container-names
+          hostPath: {path: /var/log/containers}
+        {{- end }}
+        {{- if and $push $secret }}
+        - name: token
+          secret:
+            secretName: {{ quote $secret }}
+            items: [{key: {{ ternary "ingest" "token" $ours }}, path: token}]
+        {{- end }}
+        {{- with $found.nodes.driverDir }}
+        - name: driver
+          hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
+        - name: devices
+          hostPath: {path: /dev}
+        {{- end }}
+        {{- if $found.sidecar }}
+        - name: counters
+          configMap: {name: {{ $name }}-agent}
+        {{- end }}
+        {{- range $agent.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "gputally.metadata" $self | nindent 2 }}
+spec:
+  clusterIP: None
+  # An agent whose sidecar fails still has much to tell.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "gputally.selector" $self | nindent 4 }}
+  ports:
+    - {name: metrics, port: 9477, targetPort: metrics}
+{{- if $found.sidecar }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "gputally.metadata" $self | nindent 2 }}
+data:
+  counters.csv: {{ toJson $counters }}
+{{- end }}
+{{- end }}

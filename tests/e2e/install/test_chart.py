@@ -1,0 +1,219 @@
+"""The Helm chart on a real API server, scheduler and controller manager, with nodes that run nothing."""
+import base64
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from support.cli import run
+from support.kube_lab import control_plane, require
+from support.paths import CONDA, ROOT, SHARED
+
+CHART = ROOT / "deploy/helm/gputally"
+GPU = {"nvidia.com/gpu": "1"}
+T4 = {"nvidia.com/gpu.present": "true", "nvidia.com/gpu.product": "Tesla-T4"}
+H100 = {"nvidia.com/gpu.present": "true", "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
+EXPORTER = "nvcr.io/nvidia/k8s/dcgm-exporter:4"
+EVERYTHING = {
+    "clusterName": "eu", "dcgm": {"sidecar": True}, "grafanaDashboard": {"enabled": True},
+    "image": {"registry": "registry.example.org/gpus", "pullSecrets": ["pull"]},
+    "ingress": {"enabled": True, "host": "gpus.example.org", "tlsSecret": "tls", "className": "nginx"},
+    "networkPolicy": {"enabled": True, "dashboardFrom": [{"podSelector": {}}], "metricsFrom": [{"podSelector": {}}]}}
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("lab"), controllers=True) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(shared_lab):
+    yield shared_lab
+    shared_lab.kubectl("delete", "daemonsets,pods,nodes,runtimeclasses", "--all", "-A", "--force")
+
+
+class Release:
+    def __init__(self, manifest, notes=""):
+        self.manifest, self.notes = manifest, notes
+        self.objects = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(manifest) if each}
+        self.agent = self.objects["DaemonSet", "gputally-agent"]["spec"]["template"]["spec"]
+        self.containers = {each["name"]: each for each in self.agent["containers"]}
+
+    def config(self):
+        return yaml.safe_load(base64.b64decode(self.objects["Secret", "gputally-config"]["data"]["config.yaml"]))
+
+    def polled(self):
+        return self.config()["sources"]["kubernetes"][0]["exporters"]
+
+
+def install(lab, *flags, verb="install", dry=True):
+    done = json.loads(lab.helm(verb, "gputally", CHART, "-o", "json", *flags, *["--dry-run=server"] * dry))
+    return Release(done["manifest"], done["info"]["notes"])
+
+
+def template(*flags, values=None):
+    require((CONDA / "bin/helm").exists(), "./run test needs micromamba to unpack Helm")
+    return subprocess.run([CONDA / "bin/helm", "template", "gputally", CHART, "-f", "-", *flags], text=True, env={},
+                          input=json.dumps(values or {}), capture_output=True)
+
+
+def agents_nodes(lab, namespace="default", name="gputally-agent"):
+    pods = json.loads(lab.kubectl("get", "pods", "-n", namespace, "-o", "json"))["items"]
+    return {each["spec"].get("nodeName") for each in pods
+            if each["metadata"]["generateName"] == name + "-" and "deletionTimestamp" not in each["metadata"]}
+
+
+def run_elsewhere(lab, namespace, name, image, nodes, counters=None):
+    """A DaemonSet that was there before, on the nodes with the label `nodes`."""
+    lab.kubectl("create", "namespace", namespace, check=False)
+    spec = {"containers": [{"name": "main", "image": image, "ports": [{"containerPort": 9400}]}], "nodeSelector": nodes}
+    if counters:
+        lab.kubectl("create", "configmap", name, "-n", namespace, f"--from-literal=counters.csv={counters}")
+        spec["volumes"] = [{"name": "counters", "configMap": {"name": name}}]
+    lab.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": namespace},
+                "spec": {"selector": {"matchLabels": {"app": name}},
+                         "template": {"metadata": {"labels": {"app": name}}, "spec": spec}}})
+    lab.until(lambda: agents_nodes(lab, namespace, name) - {None}, f"{name} to be scheduled")
+
+
+def test_an_install_finds_the_gpu_nodes_and_an_upgrade_keeps_the_tokens(lab):
+    lab.add_fake_node("t4", GPU, T4)
+    lab.add_fake_node("h100", GPU, H100)
+    lab.add_fake_node("bare", GPU)
+    lab.add_fake_node("cpu", {})
+    lab.kubectl("taint", "nodes", "t4", "nvidia.com/gpu=present:NoSchedule", "team=vision:NoExecute")
+    lab.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"},
+                "handler": "nvidia"})
+    first = install(lab, dry=False)
+    lab.until(lambda: agents_nodes(lab) == {"t4", "h100", "bare"}, "an agent on each GPU node")
+    assert first.agent["runtimeClassName"] == "nvidia" and first.polled() == []
+    assert "--dcgm-exporter=http://127.0.0.1:9400/metrics" in first.containers["agent"]["args"]
+    for line in ("the DCGM sidecar: bare, t4", "(Hopper or later): h100", "by name: bare", "no default StorageClass"):
+        assert line in first.notes
+    assert "NOTHING" not in first.notes
+
+    tokens = lab.get("secret", "gputally")["data"]
+    second = install(lab, "--reuse-values", "--set=server.config.currency=EUR", verb="upgrade", dry=False)
+    assert lab.get("secret", "gputally")["data"] == tokens and len(set(tokens.values())) == 3
+    assert "dcgm" in second.containers and second.config()["currency"] == "EUR"
+
+    lab.kubectl("label", "node", "t4", "nvidia.com/gpu.deploy.device-plugin=paused-for-driver-upgrade")
+    lab.until(lambda: agents_nodes(lab) == {"h100", "bare"}, "the agent to let go of a driver that is replaced")
+
+    lab.helm("uninstall", "gputally")
+    assert "deletionTimestamp" not in lab.get("pvc", "gputally")["metadata"]
+
+
+def test_a_cluster_of_hopper_cards_gets_no_sidecar(lab):
+    lab.add_fake_node("h100", GPU, H100)
+    lab.add_fake_node("p5", GPU, {"node.kubernetes.io/instance-type": "p5.48xlarge"})
+    lab.add_fake_node("cpu", {}, {"node.kubernetes.io/instance-type": "m7i.large"})
+    release = install(lab, "-f", CHART / "presets/eks.yaml")
+    assert list(release.containers) == ["agent"] and "runtimeClassName" not in release.agent
+    assert "(Hopper or later): h100, p5" in release.notes and "by name" not in release.notes
+
+
+def test_the_clusters_own_dcgm_is_used_and_the_nodes_without_it_are_named(lab):
+    lab.add_fake_node("covered", GPU, T4 | {"dcgm": "yes"})
+    lab.add_fake_node("left-out", GPU, T4)
+    run_elsewhere(lab, "monitoring", "dcgm", EXPORTER, {"dcgm": "yes"}, "DCGM_FI_PROF_SM_ACTIVE, gauge, SM")
+    release = install(lab)
+    assert list(release.containers) == ["agent"]
+    assert release.polled() == [{"namespace": "monitoring", "selector": "app=dcgm", "port": 9400}]
+    assert "monitoring/dcgm: covered" in release.notes and re.search("NOTHING YET.*: left-out\n", release.notes)
+    assert "competes for the counters" in install(lab, "--set=dcgm.sidecar=true").notes
+
+
+def test_an_exporter_without_sm_activity_gets_its_fix_and_an_engine_gets_a_client(lab):
+    lab.add_fake_node("t4", GPU, T4)
+    run_elsewhere(lab, "gpu-operator", "nvidia-dcgm-exporter", EXPORTER, T4, "# DCGM_FI_PROF_SM_ACTIVE, gauge, SM")
+    release = install(lab)
+    assert list(release.containers) == ["agent"]
+    assert re.search("NOTHING YET.*: t4\n", release.notes) and "dcgmExporter.config" in release.notes
+
+    run_elsewhere(lab, "gpu-operator", "nvidia-dcgm", "nvcr.io/nvidia/cloud-native/dcgm:4", T4)
+    lab.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "nvidia-dcgm", "namespace": "gpu-operator"},
+                "spec": {"internalTrafficPolicy": "Local", "ports": [{"port": 5555}]}})
+    release = install(lab)
+    assert {"name": "DCGM_REMOTE_HOSTENGINE_INFO", "value": "nvidia-dcgm.gpu-operator.svc:5555"} in (
+        release.containers["dcgm"]["env"])
+    assert "the DCGM sidecar: t4" in release.notes and "competes" not in release.notes
+
+
+def test_an_operator_that_has_seen_no_gpu_yet_gets_no_rival(lab):
+    lab.create({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+                "metadata": {"name": "clusterpolicies.nvidia.com"},
+                "spec": {"group": "nvidia.com", "scope": "Cluster",
+                         "names": {"plural": "clusterpolicies", "kind": "ClusterPolicy"},
+                         "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {
+                             "type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}})
+    lab.kubectl("wait", "--for=condition=Established", "crd/clusterpolicies.nvidia.com")
+    lab.create({"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "metadata": {"name": "policy"},
+                "spec": {"dcgmExporter": {"enabled": True}}, "status": {"namespace": "nvidia"}})
+    release = install(lab)
+    lab.kubectl("delete", "crd/clusterpolicies.nvidia.com")
+    assert list(release.containers) == ["agent"] and release.polled()[0]["namespace"] == "nvidia"
+    assert "No GPU node was found (preset gpu-operator)" in release.notes
+
+
+def test_the_api_accepts_every_preset_with_every_option(lab, tmp_path):
+    crds = list(SHARED.glob("data/crds/prometheus-operator-*/*servicemonitors.yaml"))
+    for crd in crds:
+        lab.kubectl("create", "-f", crd)
+        lab.kubectl("wait", "--for=condition=Established", "-f", crd)
+    values = EVERYTHING | {"serviceMonitor": {"enabled": bool(crds), "labels": {"release": "prometheus"}}}
+    for preset in CHART.glob("presets/*.yaml"):
+        manifest = template("-f", preset, values=values).stdout
+        accepted = lab.kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "-", text=manifest)
+        assert len(accepted.splitlines()) == len(Release(manifest).objects)
+        assert ("deployment" in accepted) == (preset.stem != "agent-only")
+
+    release = Release(template(values=values).stdout)
+    assert release.config()["access"]["origin"] == "https://gpus.example.org"
+    (tmp_path / "config.yaml").write_text(json.dumps(release.config()))
+    run("rules", "list", "--config", tmp_path / "config.yaml")
+    assert json.loads(release.objects["ConfigMap", "gputally-grafana"]["data"]["gputally.json"])["panels"]
+
+    # The server, unlike the agent, is fit for the strictest namespace.
+    lab.kubectl("create", "namespace", "strict")
+    lab.kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted")
+    lab.until(lambda: lab.get("serviceaccount", "default", "strict"), "the namespace")
+    spec = release.objects["Deployment", "gputally"]["spec"]["template"]["spec"] | {"serviceAccountName": "default"}
+    lab.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "server", "namespace": "strict"}, "spec": spec})
+    assert "Pod Security level refuses the agent" in install(lab, "-n", "strict").notes
+
+
+def test_only_gke_makes_the_agent_privileged():
+    gke = Release(template("--kube-version=v1.33.5-gke.1080000").stdout)
+    assert gke.containers["agent"]["securityContext"]["privileged"]
+    assert gke.polled()[0]["namespace"] == "gke-managed-system"
+    eks = Release(template("--kube-version=v1.33.5-eks-113cf36", "--api-versions=nvidia.com/v1/ClusterPolicy").stdout)
+    assert eks.containers["agent"]["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["SYS_ADMIN"]}
+    assert eks.agent["runtimeClassName"] == "nvidia" and "g5.xlarge" in eks.manifest
+    least = Release(template("--set=agent.processes=false").stdout).agent
+    assert not least["hostPID"] and not least["automountServiceAccountToken"] and len(least["containers"]) == 1
+    assert [each["hostPath"]["path"] for each in least["volumes"] if "hostPath" in each] == [
+        "/var/lib/kubelet/pod-resources"]
+
+
+def test_the_chart_agrees_with_the_manual_and_the_programs():
+    release = Release(template("--set=existingSecret=ours").stdout)
+    documented = yaml.safe_load(re.search("```yaml(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.DOTALL)[1])
+    assert release.objects["ClusterRole", "default:gputally"]["rules"] == documented["rules"]
+    assert release.containers["agent"]["image"] == "gputally-agent:" + run("--version").stdout.split()[1]
+    assert ("Secret", "gputally") not in release.objects
+
+
+@pytest.mark.parametrize("flags, message", [
+    ("agent.proceses=false", "proceses"),
+    ("dcgm.sidecar=maybe", "/dcgm/sidecar"),
+    ("image.registry=https://registry.example.org", "/image/registry"),
+    ("ingress.enabled=true", "ingress.host is needed"),
+    ("networkPolicy.enabled=true,serviceMonitor.enabled=true", "metricsFrom must name Prometheus"),
+    ("server.config.access.tls.cert_file=cert.pem", "End TLS at the Ingress")])
+def test_a_mistake_in_the_values_is_named(flags, message):
+    refused = template("--set", flags)
+    assert refused.returncode == 1 and message in refused.stderr
