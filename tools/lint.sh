@@ -10,7 +10,7 @@ echo "lint: include direction"
 echo "lint: clang-format"
 tracked '*.cpp' '*.h' | xargs clang-format-19 --dry-run --Werror
 echo "lint: shellcheck"
-tracked run .ci/run '*.sh' | xargs shellcheck --external-sources
+tracked run .ci/run '*.sh' 'deploy/debian/p*' | xargs shellcheck --external-sources
 echo "lint: flake8"
 /usr/bin/python3 -m flake8
 echo "lint: mypy"

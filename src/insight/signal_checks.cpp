@@ -19,17 +19,18 @@ bool only_gke(const NodeSigns& node) {
 }
 
 std::string profiling_fix(const Evidence& nodes) {
-  if (nodes.has(Exporter::kAgent)) {
-    return "Run gputally-agent --once on the node: it says why it cannot measure SM activity. Cards before Hopper need "
-           "DCGM.";
-  }
+  const std::string_view ask_agent =
+      "Run gputally-agent --once on the node: it says why it cannot measure SM activity. Cards before Hopper need "
+      "DCGM.";
+  // Beside an agent too, since the exporter holds the counters.
   if (nodes.has(Exporter::kDcgm)) {
     return fmt::format(
         "SM active is off in dcgm-exporter's defaults. Add the line 'DCGM_FI_PROF_SM_ACTIVE, gauge, SM active' to its "
         "counters file (DCGM_FI_PROF_SM_UTIL_RATIO from 4.9): Helm value customMetrics, or dcgmExporter.config in the "
-        "GPU Operator. Both replace the whole list. It needs Volta or later and the SYS_ADMIN capability. {}",
-        kNsight);
+        "GPU Operator. Both replace the whole list. It needs Volta or later and the SYS_ADMIN capability. {}{}",
+        kNsight, nodes.has(Exporter::kAgent) ? fmt::format(" Where no dcgm-exporter runs: {}", ask_agent) : "");
   }
+  if (nodes.has(Exporter::kAgent)) return std::string(ask_agent);
   if (nodes.has(Exporter::kAmd))
     return "Switch on ProfilerMetrics in the config.json of AMD's exporter, and keep GPU_PROF_SM_ACTIVE.";
   if (only_gke(nodes.first()))

@@ -59,6 +59,9 @@ def test_an_exporter_of_any_name_is_known_by_requesting_no_gpu():
         ("no-owners", lambda s: s.gpu(SPAN, BUSY), "DCGM_EXPORTER_KUBERNETES"),
         ("no-gpu-metrics", lambda s: s, "dcgm-exporter"),
         ("residency-only", lambda s: s.gpu(SPAN, {"util": 99}, "a/p"), "DCGM_FI_PROF_SM_ACTIVE, gauge"),
+        ("residency-only", lambda s: s.gpu(SPAN, {"util": 99}, "a/p").series(
+            "gputally_gpu_residency_ratio", SPAN, 0.99, gpu_node="n1", gpu_uuid="GPU-n1-0", gpu_index=0),
+         "DCGM_FI_PROF_SM_ACTIVE, gauge"),
         ("false-zero", lambda s: s.gpu(SPAN, {"util": 100, "sm": 0, "power": lambda t: 60 + t % 7}, "a/p"), "Nsight"),
         ("frozen-values", lambda s: s.gpu(SPAN, SPIN | {"power": 41.337}, "a/p"), "Restart"),
         (

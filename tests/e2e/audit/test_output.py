@@ -1,7 +1,6 @@
 import csv
 import io
 import re
-import subprocess
 from html.parser import HTMLParser
 
 import pytest

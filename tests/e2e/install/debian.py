@@ -65,8 +65,8 @@ def booted(debian_root, folder):
         runc = [*sandbox.prefix, "runc"]
         subprocess.run([*runc, "spec", "--bundle", folder], check=True, env={"PATH": PATH})
         spec = json.loads((folder / "config.json").read_text())
-        rights = ["CAP_" + name for name in "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL MKNOD SETGID SETPCAP "
-                  "SETUID SYS_ADMIN SYS_CHROOT SYS_PTRACE".split()]
+        rights = ["CAP_" + name for name in "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL MKNOD SETGID "
+                  "SETPCAP SETUID SYS_ADMIN SYS_CHROOT SYS_PTRACE".split()]
         spec["root"]["readonly"] = False
         spec["process"] |= {"terminal": False, "args": ["/lib/systemd/systemd"], "noNewPrivileges": False,
                             "rlimits": [], "env": [*spec["process"]["env"], "container=runc"],

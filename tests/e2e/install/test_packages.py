@@ -53,7 +53,7 @@ def test_a_bare_host_from_install_to_purge(dist, debian_root, tmp_path):
         follow("token create")
         assert "http://127.0.0.1:9480/" in follow("login-link")
         # In this container /proc is not the machine's own, which the agent must be told to overlook.
-        host.run("sed -i '$s|$| --proc-dir /proc --push-interval 1s|' /etc/gputally/agent.env; "
+        host.run("sed -i '$s|$| --proc-dir /proc --push-interval 1s --window 2s|' /etc/gputally/agent.env; "
                  "systemctl restart gputally-agent")
         top = "runuser -u gputally -- gputally top --once --data /var/lib/gputally"
         host.until(top + " | grep root/systemd", "hollow")
@@ -74,3 +74,9 @@ def test_a_bare_host_from_install_to_purge(dist, debian_root, tmp_path):
         assert host.run("systemctl is-active gputally gputally-agent", check=False).split() == ["inactive"] * 2
         left = host.run("find /etc /usr /var/lib -name '*gputally*'")
         assert left.split() == ["/etc/gputally", "/var/lib/gputally"]
+
+        host.run("userdel gputally; rm -r /etc/gputally /var/lib/gputally; "
+                 "tar -xf /build/dist/*.tar.gz -C /usr/local --strip-components=1")
+        follow("systemd-sysusers")
+        host.until("journalctl _EXE=/usr/local/bin/gputally", "Samples are kept")
+        host.until("journalctl _EXE=/usr/local/bin/gputally-agent", "H100")

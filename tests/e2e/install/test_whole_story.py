@@ -96,6 +96,17 @@ def start_pods(lab, driver):
     return busy
 
 
+def start_own_exporter(lab):
+    """The cluster's own dcgm-exporter. It knows no owners, and its host name is its pod's."""
+    labels = f'{{gpu="1",UUID="{uuid(1)}",device="nvidia1",modelName="Tesla T4",Hostname="dcgm-exporter-x7k2p"}}'
+    page = f"DCGM_FI_DEV_GPU_UTIL{labels} 98\nDCGM_FI_PROF_SM_ACTIVE{labels} 0.6\n"
+    lab.add_image("lab.test/dcgm-exporter:1", ["httpd", "-f", "-p", "9401"], {"metrics": page.encode()})
+    container = {"name": "main", "image": "lab.test/dcgm-exporter:1", "ports": [{"containerPort": 9401}]}
+    template = {"metadata": {"labels": {"app": "dcgm"}}, "spec": {"hostNetwork": True, "containers": [container]}}
+    lab.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "dcgm", "namespace": "kube-system"},
+                "spec": {"selector": {"matchLabels": {"app": "dcgm"}}, "template": template}})
+
+
 def see_the_waste(link, started, folder):
     with chromium(folder) as tab:
         tab.call("Page.enable")
@@ -162,10 +173,19 @@ def test_a_parked_pod_is_found_priced_told_of_and_let_go(dist, debian_root, tmp_
         letter("^Resolved.*default/notebook")
         assert firing() == []
 
-        # As on GKE, with the driver from a folder of the node. The tokens and the ledger outlive the pods.
+        # As on GKE: the driver in a folder of the node, and a DCGM there. The tokens and the ledger outlive the pods.
+        start_own_exporter(lab)
         typed("helm upgrade gputally deploy/helm/gputally -n gputally --reuse-values "
-              f"-f {lab_values(lab, driver, started, channel)} --set nodes.driverDir={driver},server.config.cloud=gcp")
+              f"-f {lab_values(lab, driver, started, channel)} --set nodes.driverDir={driver}")
         for each in ("deploy/gputally", "ds/gputally-agent"):
             typed(f"kubectl -n gputally rollout status {each}")
         lab.until(lambda: 'owner_pod="train-0"' in get(AGENT), "the privileged agent")
+        assert "sm_active_ratio" not in get(AGENT)
+
+        def joined():
+            devices = ask("devices")["devices"]
+            return len(devices) == 2 and any(
+                each["sm_active"] == pytest.approx(0.6) and "train-0" in json.dumps(each) for each in devices)
+
+        lab.until(joined, "the exporter's SM activity beside the agent's owner")
         assert ask("ledger", since="1d")["total"]["hours"]["idle"] >= rows["notebook"]["hours"]["idle"] > 0
