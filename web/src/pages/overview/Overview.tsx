@@ -80,7 +80,7 @@ function Figures() {
   const enabled = !ledger.isPending;
   const timeline = useApi("timeline", range, { enabled });
   const findings = useFindings(range, undefined, { enabled: enabled && !timeline.isPending });
-  const earlier = useEarlier(timeline.isPending ? undefined : ledger.data?.window);
+  const earlier = useEarlier(findings.audit.isPending ? undefined : ledger.data?.window);
   const { total, currency = "" } = ledger.data ?? {};
 
   return (
