@@ -47,6 +47,7 @@ class Writer {
   explicit Writer(std::string& bytes) : out_(bytes, nullptr) {}
 
   void operator()(const auto&... values) { (put(values), ...); }
+  void sparse(const auto&... values) { out_.sparse(values...); }
 
  private:
   template <class T>
@@ -73,6 +74,7 @@ class Reader {
   explicit Reader(std::string_view bytes) : in_(bytes, nullptr) {}
 
   void operator()(auto&... values) { (get(values), ...); }
+  void sparse(auto&... values) { in_.sparse(values...); }
   Status check() { return in_.check("the state of the alerts"); }
 
  private:

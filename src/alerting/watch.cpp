@@ -62,7 +62,7 @@ Result<Millis> Watch::first_recorded(const Place& place, Millis now) {
       const auto note = [&](const HourRecord& record) {
         for (const Slice& slice : record.slices) first = std::min(first, slice.when.from);
       };
-      GT_TRY(archive.hours().read(hour, {hour, hour + kHour}, note, &machine));
+      GT_TRY(archive.hours().read(hour, {hour, hour + kHour}, HourDepth::kAll, note, &machine));
     }
     return first;
   });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_map>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "history/history.h"
 
@@ -18,17 +18,36 @@ class WriteDecoder {
  private:
   using Hash = std::pair<std::uint64_t, std::uint64_t>;
   struct FirstHalf {
+    using is_avalanching = void;  // NOLINT(readability-identifier-naming): Boost's word for "needs no mixing"
     std::size_t operator()(const Hash& hash) const noexcept { return hash.first; }
   };
   struct Known {
     Intake::Target target;
     unsigned passes = 0;  // how often it has been left out for now
   };
+  struct Entry {
+    Hash key;
+    std::string_view label_bytes;
+    std::size_t first = 0;  // in points_
+    std::size_t count = 0;
+    Known* known = nullptr;
+  };
+
+  [[nodiscard]] std::span<const Point> points_of(const Entry& entry) const {
+    return std::span(points_).subspan(entry.first, entry.count);
+  }
+  void forget_retired();
+  // Leaves the others in entries_.
+  void take_known(Intake& intake);
+  void take_new(Intake& intake, const std::string& cluster, bool only);
 
   History& history_;
   std::size_t max_unpacked_;
   std::uint64_t generation_ = 0;
-  std::unordered_map<Hash, Known, FirstHalf> known_;
+  boost::unordered_flat_map<Hash, Known, FirstHalf> known_;
+  // The body in hand.
+  std::vector<Entry> entries_;
+  Points points_;
 };
 
 }  // namespace gputally

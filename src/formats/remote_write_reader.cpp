@@ -32,12 +32,24 @@ Point read_sample(pbf_reader sample) {
   return point;
 }
 
+// Nearly all of a message is labels of under 128 bytes, which take this long to pass over.
+std::size_t length_of_short_labels(std::string_view message) {
+  std::size_t length = 0;
+  while (length + 2 <= message.size() && message[length] == kFirstMessage) {
+    const auto size = static_cast<std::uint8_t>(message[length + 1]);
+    if (size >= 0x80 || length + 2 + size > message.size()) break;
+    length += 2U + size;
+  }
+  return length;
+}
+
 // The label bytes run to the end of the last label. In the rare message with samples in between they are unique,
 // and so only slower.
 void read_series(protozero::data_view message, WrittenSeries& series) {
-  series.label_bytes = {};
+  const std::size_t skipped = length_of_short_labels(view_of(message));
+  series.label_bytes = {message.data(), skipped};
   series.samples.clear();
-  for (pbf_reader fields(message); fields.next();) {
+  for (pbf_reader fields(message.data() + skipped, message.size() - skipped); fields.next();) {
     const std::uint32_t field = fields.tag_and_type();
     if (field == kSecondMessage) {
       series.samples.push_back(read_sample(fields.get_message()));

@@ -11,7 +11,7 @@
 namespace gputally {
 
 struct WrittenSeries {
-  std::string_view label_bytes;
+  std::string_view label_bytes;  // valid until this thread reads another request
   Points samples;
 };
 

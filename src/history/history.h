@@ -83,6 +83,7 @@ class History {
   LiveFleet& live() { return live_; }
   [[nodiscard]] const LedgerSettings& settings() const { return settings_; }
   [[nodiscard]] const HistoryOptions& options() const { return options_; }
+  [[nodiscard]] Millis newest_sample() const { return head_.newest(); }
   // Grows with each write.
   [[nodiscard]] std::uint64_t version() const { return version_; }
 

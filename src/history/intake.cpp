@@ -76,7 +76,7 @@ void Intake::add(Series& series, Millis at, double value) {
       at < seals_.until() && accepted_.holds(at) && series.stream != nullptr &&
       seals_.hold(machine_subject(series.stream->cluster, series.stream->node, series.stream->host), at);
   if (accepted_.holds(at) && !sealed) {
-    samples_.push_back({&series, at, to_stored(value, series.steps())});
+    samples_.push_back({&series, at, to_stored(value, series.steps)});
     oldest_ = std::min(oldest_, at);
     ++tally_.accepted;
     return;

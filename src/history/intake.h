@@ -48,6 +48,7 @@ class Intake {
   // Values in their fields' units. What is before `known_before` is skipped if its series already has later samples.
   void add(const Observations& observations, Millis known_before = 0);
 
+  void reserve(std::size_t samples) { samples_.reserve(samples); }
   Tally& tally() { return tally_; }
   [[nodiscard]] std::span<const StoredSample> samples() const { return samples_; }
   [[nodiscard]] const Spellings& spellings() const { return spellings_; }

@@ -45,6 +45,25 @@ std::function<Status(Millis, HourRecord&)> without_capacity(const std::function<
   };
 }
 
+// As the Accountant gives them, whatever order the machines were first stored in. Slices are large and a node's are
+// together already, so only the runs are sorted.
+void sort_by_node(std::vector<Slice>& slices, std::vector<Slice>& spare) {
+  std::vector<std::span<Slice>> runs;
+  for (auto first = slices.begin(); first != slices.end(); first += std::ssize(runs.back())) {
+    runs.emplace_back(first,
+                      std::find_if(first, slices.end(), [&](const Slice& s) { return s.place != first->place; }));
+  }
+  const auto node = [](std::span<const Slice> run) {
+    const Place& place = *run.front().place;
+    return std::tie(place.cluster, place.node, place.host);
+  };
+  if (std::ranges::is_sorted(runs, {}, node)) return;
+  std::ranges::stable_sort(runs, {}, node);
+  spare.clear();
+  for (const std::span<Slice> run : runs) std::ranges::move(run, std::back_inserter(spare));
+  slices.swap(spare);
+}
+
 }  // namespace
 
 View::Closing::Line View::Closing::Line::of(const Sums& sums, const Money& cost) {
@@ -176,11 +195,13 @@ Result<Audit> View::report(Interval window, GroupBy by) {
   return audit;
 }
 
-Status View::read_hours(Interval window, const std::set<Subject>* machines,
-                        const std::function<Status(Millis, HourRecord&)>& visit, bool with_parts) {
+Status View::read_hours(Interval window, const std::set<Subject>* machines, HourDepth depth,
+                        const std::function<Status(Millis, HourRecord&)>& visit) {
   GT_TRY(refresh());
+  HourRecord joined;
+  std::vector<Slice> spare;
   for (std::optional<Millis> hour = window.from;; *hour += kHour) {
-    HourRecord joined;
+    joined.clear();
     const auto join = [&](HourRecord& record) {
       for (Slice& slice : record.slices) {
         if (slice.kind == SliceKind::kCapacity || sees(slice.place->cluster, *slice.owner, slice.when.from))
@@ -191,33 +212,31 @@ Status View::read_hours(Interval window, const std::set<Subject>* machines,
       }
       if (scope_.all) std::ranges::move(record.devices, std::back_inserter(joined.devices));
       if (scope_.all) std::ranges::move(record.nodes, std::back_inserter(joined.nodes));
+      joined.signs.merge(record.signs);
       add_signs(record.signs, joined.signs);
     };
     const auto read_next = [&](Archive& archive, Reader&) -> Status {
       GT_ASSIGN(hour, archive.hours().next_hour(*hour));
       if (!hour || *hour >= window.to) return {};
-      if (machines == nullptr) return archive.hours().read(*hour, window, join, nullptr, with_parts);
-      for (const Subject& machine : *machines) GT_TRY(archive.hours().read(*hour, window, join, &machine, with_parts));
+      if (machines == nullptr) return archive.hours().read(*hour, window, depth, join);
+      for (const Subject& machine : *machines) GT_TRY(archive.hours().read(*hour, window, depth, join, &machine));
       return {};
     };
     GT_TRY(history_.read(read_next));
     if (!hour || *hour >= window.to) return {};
-    // As the Accountant gives them, whatever order the machines were first stored in.
-    std::ranges::stable_sort(joined.slices, {}, [](const Slice& slice) {
-      return std::tie(slice.place->cluster, slice.place->node, slice.place->host);
-    });
+    sort_by_node(joined.slices, spare);
     GT_TRY(visit(*hour, joined));
   }
 }
 
 Status View::each_hour(Interval window, const std::set<Subject>* machines,
                        const std::function<Status(Millis, HourRecord&)>& visit) {
-  return read_hours(window, machines, scope_.all ? visit : without_capacity(visit));
+  return read_hours(window, machines, HourDepth::kAll, scope_.all ? visit : without_capacity(visit));
 }
 
 Status View::each_hour_in_detail(Interval window, const std::set<Subject>* machines,
                                  const std::function<Status(Millis, HourRecord&)>& visit) {
-  return read_hours(window, machines, scope_.all ? visit : without_capacity(visit), true);
+  return read_hours(window, machines, HourDepth::kParts, scope_.all ? visit : without_capacity(visit));
 }
 
 Result<std::vector<HourRecord>> View::machines_in_detail(Interval part) {
@@ -226,7 +245,7 @@ Result<std::vector<HourRecord>> View::machines_in_detail(Interval part) {
   GT_TRY(refresh());
   GT_TRY(history_.read([&](Archive& archive, Reader&) {
     const auto keep = [&](HourRecord& record) { records.push_back(std::exchange(record, {})); };
-    return archive.hours().read(floor_to(part.from, kHour), part, keep, nullptr, true);
+    return archive.hours().read(floor_to(part.from, kHour), part, HourDepth::kParts, keep);
   }));
   // Whatever order the machines were first stored in.
   std::ranges::stable_sort(records, {}, [](const HourRecord& record) {
@@ -240,7 +259,7 @@ Result<std::vector<HourRecord>> View::machines_in_detail(Interval part) {
 Result<Audit> View::audit(Interval window, GroupBy by) {
   Auditor auditor(config_, {window, by, now_});
   // Findings need to know when each node was watched, so capacity is taken out of a member's audit afterwards.
-  GT_TRY(read_hours(window, nullptr, [&](Millis, const HourRecord& record) {
+  GT_TRY(read_hours(window, nullptr, HourDepth::kSigns, [&](Millis, const HourRecord& record) {
     auditor.take(record.slices, record.signs);
     return Status();
   }));

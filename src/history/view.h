@@ -98,8 +98,8 @@ class View {
 
  private:
   [[nodiscard]] bool sees(const std::string& cluster, const Owner& owner, Millis at) const;
-  Status read_hours(Interval window, const std::set<Subject>* machines,
-                    const std::function<Status(Millis, HourRecord&)>& visit, bool with_parts = false);
+  Status read_hours(Interval window, const std::set<Subject>* machines, HourDepth depth,
+                    const std::function<Status(Millis, HourRecord&)>& visit);
   void restrict(PendingDemand& demand, Millis at) const;
   [[nodiscard]] LiveNodePtr restrict(const LiveNodePtr& node) const;
   Status finish(Audit& audit);

@@ -29,7 +29,7 @@ enum class FactKind : std::uint8_t {
   kQueueQuota,           // name: a ClusterQueue. detail: the resource. labels: flavor, cohort. value: how many
   kQueueBorrowingLimit,  // the same, where there is a limit
   kQueueUsage,           // the same, reserved by workloads
-  kListing,              // kept by the store. detail: "nodes" or "requests". value: 1 while any are listed
+  kListing,              // kept by the store. detail: "nodes", "requests" or "phases". value: 1 while any are listed
   // For profiles, which the ledger does not use. The name of an object is "Kind/name", also for a pod.
   kPodResource,   // name: an object. detail: "cpu" or "memory". value: cores or bytes requested
   kObjectTime,    // name: an object. detail: "created", "scheduled" or "started". value: since

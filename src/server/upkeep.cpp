@@ -7,6 +7,8 @@ namespace {
 
 constexpr Millis kGlance = 50;
 constexpr Millis kChoresEvery = 250;
+constexpr Millis kBehind = 2 * kMinute;
+constexpr Millis kLongestWaitForSenders = 30 * kSecond;
 
 }  // namespace
 
@@ -14,6 +16,7 @@ Upkeep::Upkeep(History& history, FeedBoard& board, std::function<void()> changed
     : history_(history),
       board_(board),
       changed_(std::move(changed)),
+      followed_at_(steady_clock()),
       present_([this] { return follow_the_present(); }),
       house_([this] { return keep_house(); }) {}
 
@@ -22,13 +25,17 @@ Millis Upkeep::follow_the_present() {
   if (version == followed_) return kGlance;
   const Millis started = steady_clock();
   const Millis now = wall_clock();
+  // Senders that are catching up would have the same hours accounted for again and again.
+  const bool catching_up = std::exchange(glanced_, version) != version && now - history_.newest_sample() > kBehind;
+  if (catching_up && started - followed_at_ < kLongestWaitForSenders) return kChoresEvery;
   const Status outcome = history_.refresh(now, floor_to(now, kHour) - kHour);
   board_.report("store", "accounting", outcome, now);
   if (!outcome) return kSecond;
   followed_ = version;
+  followed_at_ = steady_clock();
   changed_();
   // Under load, writes to one node gather meanwhile and are accounted for once.
-  return std::clamp<Millis>(2 * (steady_clock() - started), kGlance, 500);
+  return std::clamp<Millis>(2 * (followed_at_ - started), kGlance, 500);
 }
 
 Result<bool> Upkeep::one_chore(Millis now) {

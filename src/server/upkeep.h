@@ -21,6 +21,8 @@ class Upkeep {
   FeedBoard& board_;
   std::function<void()> changed_;
   std::uint64_t followed_ = ~0ULL;
+  std::uint64_t glanced_ = 0;
+  Millis followed_at_;
   std::uint64_t seen_ = 0;
   Millis refreshed_at_ = 0;
   Millis expired_at_ = 0;

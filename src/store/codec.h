@@ -23,6 +23,16 @@ class Encoder {
   void operator()(const Values&... values) {
     (put(values), ...);
   }
+  // For values that are mostly zero or empty: a bit for each that is not, and then those.
+  template <class... Values>
+  void sparse(const Values&... values) {
+    std::uint64_t given = 0;
+    unsigned bit = 0;
+    ((given |= std::uint64_t{values == Values() ? 0U : 1U} << bit++), ...);
+    put(given);
+    bit = 0;
+    (((given >> bit++ & 1U) != 0 && !std::is_same_v<Values, bool> ? put(values) : void()), ...);
+  }
   std::string& bytes() { return out_; }
 
  private:
@@ -54,6 +64,12 @@ class Decoder : public ByteReader {
   void operator()(Values&... values) {
     (get(values), ...);
   }
+  template <class... Values>
+  void sparse(Values&... values) {
+    const std::uint64_t given = take_below(std::uint64_t{1} << sizeof...(values));
+    unsigned bit = 0;
+    (get_if((given >> bit++ & 1U) != 0, values), ...);
+  }
   // Call when all is read.
   Status check(std::string_view what);
 
@@ -63,6 +79,11 @@ class Decoder : public ByteReader {
   }
   void get(double& value) { value = std::bit_cast<double>(__builtin_bswap64(take_unsigned())); }
   void get(Labels& labels);
+  static void get_if(bool given, bool& flag) { flag = given; }
+  template <class T>
+  void get_if(bool given, T& value) {
+    given ? get(value) : void(value = T());
+  }
   template <class T>
     requires std::is_integral_v<T> || std::is_enum_v<T>
   void get(T& value) {
@@ -75,19 +96,21 @@ class Decoder : public ByteReader {
 template <class T, class Type>
 concept Is = std::is_same_v<std::remove_const_t<T>, Type>;
 
+// The likeliest come first, where their bits cost the least.
 void code(auto& io, Is<StreamKey> auto& key) {
-  io(key.cluster, key.node, key.host, key.uuid, key.slot, key.instance, key.slices, key.card_slices, key.model);
-  io(key.exporter, key.target, key.replica, key.scraped_pod, key.relabelled, key.sharer, key.xid);
-  io(key.claim.trust, key.claim.ns, key.claim.pod, key.claim.user, key.claim.job, key.claim.command);
+  io.sparse(key.cluster, key.node, key.uuid, key.slot, key.instance, key.model, key.exporter, key.target,
+            key.scraped_pod, key.relabelled, key.claim.trust, key.claim.ns, key.claim.pod, key.host, key.slices,
+            key.card_slices, key.replica, key.sharer, key.xid, key.claim.user, key.claim.job, key.claim.command);
 }
 void code(auto& io, Is<FactKey> auto& key) {
-  io(key.cluster, key.kind, key.ns, key.name, key.node, key.detail, key.container, key.labels, key.source);
+  io.sparse(key.cluster, key.kind, key.ns, key.name, key.node, key.detail, key.container, key.labels, key.source);
 }
 void code(auto& io, Is<Place> auto& place) {
-  io(place.cluster, place.node, place.host, place.pool, place.model, place.cloud, place.instance_type, place.spot);
+  io.sparse(place.cluster, place.node, place.pool, place.model, place.cloud, place.instance_type, place.spot,
+            place.host);
 }
 void code(auto& io, Is<Owner> auto& owner) {
-  io(owner.ns, owner.kind, owner.workload, owner.pod, owner.team, owner.user);
+  io.sparse(owner.ns, owner.kind, owner.workload, owner.pod, owner.team, owner.user);
 }
 
 // Values are stored as whole numbers of steps; this is how many steps make one unit.
@@ -98,7 +121,10 @@ double steps_per_unit(const FactKey& fact);
 // -1 is "not available", so negative values move down by one.
 inline std::int64_t to_stored(double value, double steps) {
   if (std::isnan(value)) return -1;
-  const std::int64_t whole = std::llround(std::clamp(value * steps, -1e18, 1e18));
+  const double scaled = std::clamp(value * steps, -1e18, 1e18);
+  // As llround(), which is a call and takes several times as long.
+  auto whole = static_cast<std::int64_t>(scaled);
+  whole += static_cast<std::int64_t>(2 * (scaled - static_cast<double>(whole)));
   return whole < 0 ? whole - 1 : whole;
 }
 inline double from_stored(std::int64_t whole, double steps) {

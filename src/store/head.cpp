@@ -12,19 +12,19 @@ constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
 constexpr Millis kReachInSamples = 12;
 constexpr Millis kLongestReach = 3 * kHour;
+constexpr std::size_t kMostReserved = 1024;
+constexpr std::size_t kPrefetchAhead = 8;
 
-void decode(const Series& series, Interval when, const std::function<Points&()>& target) {
+void decode(const Series& series, Interval when, const auto& target) {
   Points* points = nullptr;
-  const double steps = series.steps();
-  Millis at = 0;
-  std::int64_t value = 0;
-  for (ByteReader in(series.log); !in.done();) {
-    at += in.take_signed();
-    value = wrapping_sum(value, in.take_signed());
-    if (!when.holds(at)) continue;
-    if (points == nullptr) points = &target();
-    points->push_back({at, from_stored(value, steps)});
-  }
+  series.log.each([&](Millis at, std::int64_t value) {
+    if (!when.holds(at)) return;
+    if (points == nullptr) {
+      points = &target();
+      points->reserve(points->size() + std::min(series.log.count(), kMostReserved));
+    }
+    points->push_back({at, from_stored(value, series.steps)});
+  });
 }
 
 void decode(const HeadSubject& subject, Interval when, Observations& into) {
@@ -58,8 +58,6 @@ void each_series(HeadSubject& subject, Visit visit) {
 
 }  // namespace
 
-double Series::steps() const { return stream != nullptr ? steps_per_unit(field) : steps_per_unit(*fact); }
-
 Result<HeadSubject*> Head::admit(const Subject& name) {
   const bool new_device = kind_of(name) == SubjectKind::kDevice && !subjects_.contains(name);
   if (series_count_ >= limits_.series || (new_device && devices_ >= limits_.devices)) {
@@ -90,8 +88,8 @@ Result<SeriesPtr> Head::series(const StreamKey& key, Field field) {
   const auto [stream, added] = subject->streams.try_emplace(key);
   if (added) link(links_of(key));
   ++series_count_;
-  return stream->second[field] =
-             std::make_shared<Series>(Series{.stream = &stream->first, .field = field, .subject = subject});
+  return stream->second[field] = std::make_shared<Series>(
+             Series{.stream = &stream->first, .steps = steps_per_unit(field), .field = field, .subject = subject});
 }
 
 SeriesPtr Head::add_fact(HeadSubject& subject, const FactKey& key) {
@@ -99,8 +97,10 @@ SeriesPtr Head::add_fact(HeadSubject& subject, const FactKey& key) {
   if (!added) return fact->second;
   link(links_of(key));
   ++series_count_;
-  return fact->second = std::make_shared<Series>(Series{
-             .fact = &fact->first, .subject = &subject, .links_when_positive = link_while_positive(key).has_value()});
+  return fact->second = std::make_shared<Series>(Series{.fact = &fact->first,
+                                                        .steps = steps_per_unit(key),
+                                                        .links_when_positive = link_while_positive(key).has_value(),
+                                                        .subject = &subject});
 }
 
 Result<SeriesPtr> Head::series(const FactKey& key) {
@@ -150,10 +150,9 @@ bool Head::wants(const FactKey& key) const {
 }
 
 void Head::log(Series& series, Millis at, std::int64_t value) {
-  const std::size_t before = series.log.size();
-  put_signed(series.log, at - std::exchange(series.log_at, at));
-  put_signed(series.log, wrapping_difference(value, std::exchange(series.log_value, value)));
-  bytes_.store(bytes_.load(std::memory_order_relaxed) + series.log.size() - before, std::memory_order_relaxed);
+  const std::size_t before = series.log.bytes();
+  series.log.add(at, value);
+  bytes_.store(bytes_.load(std::memory_order_relaxed) + series.log.bytes() - before, std::memory_order_relaxed);
   series.used = true;
 }
 
@@ -176,19 +175,23 @@ void Head::mark(Series& series, Millis at) {
 
 void Head::append(std::span<const StoredSample> samples) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [series, at, value] : samples) {
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (i + kPrefetchAhead < samples.size()) {
+      const Series& soon = *samples[i + kPrefetchAhead].series;
+      soon.log.prefetch_end();
+      __builtin_prefetch(soon.subject);
+    }
+    const auto& [series, at, value] = samples[i];
     log(*series, at, value);
     mark(*series, at);
+    if (at > newest_.load(std::memory_order_relaxed)) newest_ = at;
     if (value > 0 && std::exchange(series->links_when_positive, false)) link({*link_while_positive(*series->fact)});
     Series* listing = series->listing;
     if (listing == nullptr) continue;
     listing->used = true;
-    // The names of the listings differ in length.
-    const Millis mark_of_time =
-        32 * at + 2 * std::ssize(listing->fact->detail) + (listing->fact->source.empty() ? 0 : 1);
-    if (value <= 0 ||
-        std::exchange(listing->subject->listed[mark_of_time % kRememberedListings], mark_of_time) == mark_of_time)
-      continue;
+    const std::pair<const Series*, Millis> said{listing, at};
+    const std::size_t slot = (std::hash<const Series*>()(listing) + at) % kRememberedListings;
+    if (value <= 0 || std::exchange(listing->subject->listed[slot], said) == said) continue;
     log(*listing, at, to_stored(1, kFactSteps));
     if (series->fact->kind != FactKind::kPodPhase) mark(*listing, at);
   }
@@ -239,9 +242,8 @@ Observations Head::take(const Subject& subject) {
     HeadSubject& own = subjects_.at(subject);
     decode(own, {0, kEndOfTime}, taken);
     each_series(own, [&](Series& series) {
-      bytes_ -= series.log.size();
-      std::string().swap(series.log);
-      series.log_at = series.log_value = 0;
+      bytes_ -= series.log.bytes();
+      series.log.clear();
     });
   }
   taken.settle();
@@ -252,7 +254,7 @@ void Head::put_back(const Subject& subject, const Observations& taken) {
   const std::lock_guard lock(mutex_);
   HeadSubject& own = subjects_.at(subject);
   const auto restore = [&](Series& series, const Points& points) {
-    for (const Point& point : points) log(series, point.at, to_stored(point.value, series.steps()));
+    for (const Point& point : points) log(series, point.at, to_stored(point.value, series.steps));
   };
   for (const auto& [key, fields] : taken.streams) {
     for (const auto& [field, series] : own.streams.at(key)) restore(*series, fields[field]);

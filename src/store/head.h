@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "store/sample_log.h"
 #include "store/subject.h"
 
 namespace gputally {
@@ -21,23 +22,26 @@ struct HeadSubject;
 struct Series {
   const StreamKey* stream = nullptr;  // one of these two; invalid once retired
   const FactKey* fact = nullptr;
+  double steps = 1;  // in one unit of its values
   Field field = Field::kPresent;
-  bool retired = false;  // ask the Head for it again
-
-  HeadSubject* subject = nullptr;
-  Series* listing = nullptr;         // the cluster's, where this series proves that nodes or requests are being listed
+  bool retired = false;              // ask the Head for it again
   bool links_when_positive = false;  // and has not been since its link was last dropped
-  std::string log;                   // differences of time and value, as they came
-  Millis log_at = 0;
-  std::int64_t log_value = 0;
-  Millis newest = 0;
-  bool used = true;  // since the last retire_unused()
-
+  bool used = true;                  // since the last retire_unused()
   std::uint32_t journal_epoch = 0;
   std::uint32_t journal_id = 0;
 
-  [[nodiscard]] double steps() const;
+  HeadSubject* subject = nullptr;
+  Series* listing = nullptr;  // the cluster's, where this series proves that nodes or requests are being listed
+  Millis newest = 0;
+  SampleLog log;
 };
+
+inline void prefetch(const Series* series) {
+  if (series == nullptr) return;
+  for (std::size_t offset = 0; offset < sizeof(Series) + 63; offset += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(series) + std::min(offset, sizeof(Series) - 1));
+}
+
 using SeriesPtr = std::shared_ptr<Series>;
 
 struct StoredSample {
@@ -47,12 +51,12 @@ struct StoredSample {
 };
 
 struct HeadSubject {
+  Interval marked;  // is in `dirty`; spares looking
   const Subject* name = nullptr;
   std::map<StreamKey, std::map<Field, SeriesPtr>> streams;
   std::map<FactKey, SeriesPtr> facts;
-  std::set<Millis> dirty;      // hours
-  Interval marked;             // is in `dirty`; spares looking
-  std::vector<Millis> listed;  // recent times of its listing series, by hash
+  std::set<Millis> dirty;                                // hours
+  std::vector<std::pair<const Series*, Millis>> listed;  // recent samples of its listing series, by hash
 };
 
 // The subjects whose hours have to be accounted again, by hour.
@@ -94,6 +98,8 @@ class Head {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   // With what its marked hours take, which in a sparse backfill is far more than the samples.
   [[nodiscard]] std::size_t load() const { return bytes_ + 160 * marks_; }
+  // The time of the latest sample since the start.
+  [[nodiscard]] Millis newest() const { return newest_; }
   [[nodiscard]] std::size_t series_count() const { return series_count_; }
 
  private:
@@ -112,6 +118,7 @@ class Head {
   std::atomic<std::size_t> series_count_ = 0;
   std::atomic<std::size_t> bytes_ = 0;
   std::atomic<std::size_t> marks_ = 0;
+  std::atomic<Millis> newest_ = 0;
 };
 
 }  // namespace gputally

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/packing.h"
 #include "store/profile_codec.h"
 #include "store/vitals_codec.h"
 
@@ -12,29 +13,38 @@ void code(auto& io, Is<DeviceName> auto& name) { io(name.uuid, name.slot, name.i
 namespace {
 
 constexpr std::size_t kMostCached = 200'000;
+constexpr GpuTime kWholePart = kBucket * 1000;
 
 // In the order of kReadingFields. Means keep more digits than samples, so that sums agree with an audit's.
 using Precision = std::array<double, kReadingFields.size()>;
 constexpr Precision kRunSteps{1e9, 1e9, 1e9, 1e4, 1, 1, 1e6, 1e2, 1};
 constexpr Precision kChartSteps{1e3, 1e3, 1e3, 1e3, 1 / kMebibyte, 1 / kMebibyte, 10, 1, 1};
 constexpr std::array kPartSteps{1e4, 1e4, 1e4, 10.0};
+// A reading is stored as its difference from the one before, since a job's GPUs are much alike.
+using Levels = std::array<std::int64_t, kReadingFields.size()>;
 
 void code_marks(auto& io, auto& slice) {
-  io(slice.kind, slice.state, slice.attribution, slice.split, slice.samples, slice.note);
+  io.sparse(slice.kind, slice.state, slice.attribution, slice.split, slice.samples, slice.note);
 }
 
 constexpr std::array kFlags{&Slice::pods_known,  &Slice::bridged, &Slice::estimated,
                             &Slice::unrequested, &Slice::frozen,  &Slice::last_word};
 
 void code_signs(auto& io, auto& signs) {
-  io(signs.cloud, signs.relabelled, signs.has_node_labels, signs.has_team_labels, signs.exporter_name);
+  io.sparse(signs.cloud, signs.relabelled, signs.has_node_labels, signs.has_team_labels, signs.exporter_name);
   // Most are none or all of the node's time.
   io(signs.capacity);
-  for (const auto field : std::span(kSignAmounts).subspan(1)) {
-    bool all = signs.*field == signs.capacity;
-    io(all);
-    if (all) signs.*field = signs.capacity;
-    if (!all) io(signs.*field);
+  const auto amounts = std::span(kSignAmounts).subspan(1);
+  std::uint64_t none = 0;
+  std::uint64_t all = 0;
+  for (std::size_t i = 0; i < amounts.size(); ++i) {
+    none |= std::uint64_t{signs.*amounts[i] == 0 ? 1U : 0U} << i;
+    all |= std::uint64_t{signs.*amounts[i] == signs.capacity ? 1U : 0U} << i;
+  }
+  io(none, all);
+  for (std::size_t i = 0; i < amounts.size(); ++i) {
+    if (((none | all) >> i & 1U) == 0) io(signs.*amounts[i]);
+    if ((all >> i & 1U) != 0) signs.*amounts[i] = signs.capacity;
   }
   if (signs.impossible_values > 0)
     io(signs.impossible_example.at, signs.impossible_example.field, signs.impossible_example.value);
@@ -62,12 +72,15 @@ class HourCodec::Writer : public Encoder {
     put_text(bytes(), own);
   }
 
-  void reading(const Reading& reading, const Precision& steps) {
+  void reading(const Reading& reading, const Precision& steps, Levels& before) {
     unsigned present = 0;
     for (std::size_t i = 0; i < steps.size(); ++i) present |= reading.*kReadingFields[i] ? 1U << i : 0;
     (*this)(present);
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (const auto& value = reading.*kReadingFields[i]) (*this)(to_stored(*value, steps[i]));
+      const auto& value = reading.*kReadingFields[i];
+      if (!value) continue;
+      const std::int64_t level = to_stored(*value, steps[i]);
+      (*this)(wrapping_difference(level, std::exchange(before[i], level)));
     }
   }
 
@@ -84,11 +97,12 @@ class HourCodec::Reader : public Decoder {
   OwnerPtr owner() { return required(shared(owners_, codec_.owners_)); }
   DeviceNamePtr device() { return shared(devices_, codec_.devices_); }
 
-  Reading reading(const Precision& steps) {
+  Reading reading(const Precision& steps, Levels& before) {
     Reading reading;
     const std::uint64_t present = take_unsigned();
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      if ((present >> i & 1U) != 0) reading.*kReadingFields[i] = from_stored(take_signed(), steps[i]);
+      if ((present >> i & 1U) != 0)
+        reading.*kReadingFields[i] = from_stored(before[i] = wrapping_sum(before[i], take_signed()), steps[i]);
     }
     return reading;
   }
@@ -127,6 +141,7 @@ class HourCodec::Reader : public Decoder {
 std::string HourCodec::encode(const HourRecord& record, Millis hour) {
   std::string bytes;
   Writer out(bytes, words_);
+  Levels levels{};
   out(record.slices.size());
   for (const Slice& slice : record.slices) {
     out.shared(slice.place);
@@ -135,16 +150,27 @@ std::string HourCodec::encode(const HourRecord& record, Millis hour) {
     unsigned flags = slice.throughput ? 1U << kFlags.size() : 0;
     for (std::size_t i = 0; i < kFlags.size(); ++i) flags |= slice.*kFlags[i] ? 1U << i : 0;
     // Times are taken from the hour's ends, and GPU time from one whole card's, since that is mostly zero.
-    out(flags, slice.when.from - hour, hour + kHour - slice.when.to, slice.time - gpu_time(1, slice.when.length()));
+    out(flags);
+    out.sparse(slice.when.from - hour, hour + kHour - slice.when.to, slice.time - gpu_time(1, slice.when.length()));
     code_marks(out, slice);
-    out.reading(slice.reading, kRunSteps);
+    out.reading(slice.reading, kRunSteps, levels);
     if (slice.throughput) out(*slice.throughput);
   }
+  out(record.signs.size());
+  for (auto [id, signs] : record.signs) {
+    out(std::get<0>(id), std::get<1>(id), std::get<2>(id), signs.sampled.from - hour, signs.sampled.length());
+    code_signs(out, signs);
+    out(signs.exporters.size());
+    for (const Exporter exporter : signs.exporters) out(exporter);
+    out(signs.duplicate_targets.size());
+    for (const std::string& target : signs.duplicate_targets) out(target);
+  }
+  levels = {};
   out(record.devices.size());
   for (const DeviceHour& each : record.devices) {
     out.shared(each.place);
     out.shared(each.device);
-    out.reading(each.reading, kChartSteps);
+    out.reading(each.reading, kChartSteps, levels);
     put_vitals(bytes, each.vitals);
   }
   out(record.pods.size());
@@ -158,57 +184,30 @@ std::string HourCodec::encode(const HourRecord& record, Millis hour) {
     out.shared(node.place);
     put_profile(out, node, hour);
   }
-  out(record.signs.size());
-  for (auto [id, signs] : record.signs) {
-    out(std::get<0>(id), std::get<1>(id), std::get<2>(id), signs.sampled.from - hour, signs.sampled.length());
-    code_signs(out, signs);
-    out(signs.exporters.size());
-    for (const Exporter exporter : signs.exporters) out(exporter);
-    out(signs.duplicate_targets.size());
-    for (const std::string& target : signs.duplicate_targets) out(target);
-  }
   return bytes;
 }
 
-Status HourCodec::decode(std::string_view bytes, Millis hour, HourRecord& record) {
+Status HourCodec::decode(std::string_view bytes, Millis hour, HourDepth depth, HourRecord& record) {
+  constexpr std::string_view kWhat = "an hour of the ledger";
   Reader in(bytes, *this);
-  record.slices.assign(in.take_count(), Slice());
+  Levels levels{};
+  record.clear();
+  record.slices.resize(in.take_count());
   for (Slice& slice : record.slices) {
     slice.place = in.place();
     slice.owner = in.owner();
     slice.device = in.device();
     const std::uint64_t flags = in.take_unsigned();
     for (std::size_t i = 0; i < kFlags.size(); ++i) slice.*kFlags[i] = (flags >> i & 1U) != 0;
-    in(slice.when.from, slice.when.to, slice.time);
+    in.sparse(slice.when.from, slice.when.to, slice.time);
     slice.when = {hour + slice.when.from % kHour, hour + kHour - slice.when.to % kHour};
     slice.time = wrapping_sum(slice.time, gpu_time(1, slice.when.length()));
     code_marks(in, slice);
     if (slice.state > State::kUnobserved) in.spoil();
-    slice.reading = in.reading(kRunSteps);
+    slice.reading = in.reading(kRunSteps, levels);
     if ((flags >> kFlags.size() & 1U) != 0) in(slice.throughput.emplace());
   }
-  record.devices.assign(in.take_count(), DeviceHour());
-  for (DeviceHour& each : record.devices) {
-    each.place = in.place();
-    each.device = in.device();
-    each.reading = in.reading(kChartSteps);
-    take_vitals(in, each.vitals);
-    if (!each.device) in.spoil();
-  }
-  record.pods.clear();
-  record.pods.resize(in.take_count());
-  for (PodProfile& pod : record.pods) {
-    pod.place = in.place();
-    pod.owner = in.owner();
-    take_profile(in, pod, hour);
-  }
-  record.nodes.clear();
-  record.nodes.resize(in.take_count());
-  for (NodeProfile& node : record.nodes) {
-    node.place = in.place();
-    take_profile(in, node, hour);
-  }
-  record.signs.clear();
+  if (depth == HourDepth::kSlices) return in.check(kWhat);
   for (std::size_t count = in.take_count(); count > 0; --count) {
     Signs::key_type id;
     in(std::get<0>(id), std::get<1>(id), std::get<2>(id));
@@ -223,22 +222,44 @@ Status HourCodec::decode(std::string_view bytes, Millis hour, HourRecord& record
       signs.duplicate_targets.insert(std::move(target));
     }
   }
-  return in.check("an hour of the ledger");
+  if (depth == HourDepth::kSigns) return in.check(kWhat);
+  levels = {};
+  record.devices.resize(in.take_count());
+  for (DeviceHour& each : record.devices) {
+    each.place = in.place();
+    each.device = in.device();
+    each.reading = in.reading(kChartSteps, levels);
+    take_vitals(in, each.vitals);
+    if (!each.device) in.spoil();
+  }
+  record.pods.resize(in.take_count());
+  for (PodProfile& pod : record.pods) {
+    pod.place = in.place();
+    pod.owner = in.owner();
+    take_profile(in, pod, hour);
+  }
+  record.nodes.resize(in.take_count());
+  for (NodeProfile& node : record.nodes) {
+    node.place = in.place();
+    take_profile(in, node, hour);
+  }
+  return in.check(kWhat);
 }
 
 std::string HourCodec::encode_parts(const std::vector<Slice>& slices) {
   std::string bytes;
-  Encoder out(bytes, nullptr);
+  ColumnPacker packer;
+  std::vector<std::int64_t> column;
   for (const Slice& slice : slices) {
-    out(slice.parts.size());
-    Slice::Part before;
-    for (const Slice::Part& part : slice.parts) {
-      out(part.time - before.time);
-      for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
-        if (slice.reading.*kPartFields[i])
-          out(to_stored(part.means[i], kPartSteps[i]) - to_stored(before.means[i], kPartSteps[i]));
-      }
-      before = part;
+    put_unsigned(bytes, slice.parts.size());
+    column.resize(slice.parts.size());
+    std::ranges::transform(slice.parts, column.begin(), [](const Slice::Part& part) { return part.time - kWholePart; });
+    packer.pack(column, bytes);
+    for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
+      if (!(slice.reading.*kPartFields[i])) continue;
+      std::ranges::transform(slice.parts, column.begin(),
+                             [&](const Slice::Part& part) { return to_stored(part.means[i], kPartSteps[i]); });
+      packer.pack(column, bytes);
     }
   }
   return bytes;
@@ -246,16 +267,19 @@ std::string HourCodec::encode_parts(const std::vector<Slice>& slices) {
 
 Status HourCodec::decode_parts(std::string_view bytes, std::vector<Slice>& slices) {
   Decoder in(bytes, nullptr);
+  ColumnUnpacker unpacker;
+  std::vector<std::int64_t> column;
   for (Slice& slice : slices) {
-    slice.parts.resize(in.take_count());
-    GpuTime time = 0;
-    std::array<std::int64_t, kPartSteps.size()> means{};
-    for (Slice::Part& part : slice.parts) {
-      part.time = time = wrapping_sum(time, in.take_signed());
-      for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
-        if (slice.reading.*kPartFields[i])
-          part.means[i] = from_stored(means[i] = wrapping_sum(means[i], in.take_signed()), kPartSteps[i]);
-      }
+    slice.parts.resize(in.take_below(kBucketsInAnHour + 1));
+    column.resize(slice.parts.size());
+    unpacker.unpack(in, column);
+    for (std::size_t part = 0; part < column.size(); ++part)
+      slice.parts[part].time = wrapping_sum(column[part], kWholePart);
+    for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
+      if (!(slice.reading.*kPartFields[i])) continue;
+      unpacker.unpack(in, column);
+      for (std::size_t part = 0; part < column.size(); ++part)
+        slice.parts[part].means[i] = from_stored(column[part], kPartSteps[i]);
     }
   }
   return in.check("an hour's detail");

@@ -26,7 +26,19 @@ struct HourRecord {
   // Cut to the window that was asked for, as slices are.
   std::vector<PodProfile> pods;
   std::vector<NodeProfile> nodes;
+
+  // Keeps the room.
+  void clear() {
+    slices.clear();
+    devices.clear();
+    signs.clear();
+    pods.clear();
+    nodes.clear();
+  }
 };
+
+// How far a record is read. Each has what those before it have; kParts adds the slices' five-minute parts.
+enum class HourDepth : std::uint8_t { kSlices, kSigns, kAll, kParts };
 
 // Decodes each distinct place, owner and device once, and hands out the same pointer for it after that.
 class HourCodec {
@@ -34,7 +46,7 @@ class HourCodec {
   explicit HourCodec(Words& words) : words_(words) {}
 
   std::string encode(const HourRecord& record, Millis hour);
-  Status decode(std::string_view bytes, Millis hour, HourRecord& record);
+  Status decode(std::string_view bytes, Millis hour, HourDepth depth, HourRecord& record);
 
   // The slices' five-minute parts are apart, since they are kept only as long as the samples.
   static std::string encode_parts(const std::vector<Slice>& slices);

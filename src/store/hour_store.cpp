@@ -69,15 +69,15 @@ Result<HourStore::Changes> HourStore::replace(const Subject& machine, Millis ori
   return changes;
 }
 
-Status HourStore::read(Millis hour, Interval window, const Visitor& visit, const Subject* machine, bool with_parts) {
+Status HourStore::read(Millis hour, Interval window, HourDepth depth, const Visitor& visit, const Subject* machine) {
   const bool whole = window.from <= hour && hour + kHour <= window.to;
   HourRecord record;
   const auto take = [&](const SqlRow& row) -> Status {
-    GT_TRY(codec_.decode(row.bytes(0), hour, record));
+    GT_TRY(codec_.decode(row.bytes(0), hour, depth, record));
     const bool cut = !whole && std::ranges::any_of(record.slices, [&](const Slice& slice) {
       return slice.kind == SliceKind::kHeld && slice.when.within(window) != slice.when;
     });
-    if ((cut || with_parts) && row.integer(2) == hour / kHour) {
+    if ((cut || depth == HourDepth::kParts) && row.integer(2) == hour / kHour) {
       GT_TRY(db_.each("SELECT parts FROM details WHERE machine = ? AND hour = ?", {row.integer(1), hour / kHour},
                       [&](const SqlRow& detail) { return HourCodec::decode_parts(detail.bytes(0), record.slices); }));
     }

@@ -27,8 +27,7 @@ class HourStore {
 
   // The records of one hour, of one machine or of all, cut to `window`.
   using Visitor = std::function<void(HourRecord&)>;
-  Status read(Millis hour, Interval window, const Visitor& visit, const Subject* machine = nullptr,
-              bool with_parts = false);
+  Status read(Millis hour, Interval window, HourDepth depth, const Visitor& visit, const Subject* machine = nullptr);
   // The first hour at or after `from` that has a row.
   Result<std::optional<Millis>> next_hour(Millis from);
   // From the first hour to the end of the last.

@@ -3,10 +3,32 @@
 namespace gputally {
 namespace {
 
-void code_sums(auto& io, auto& sums) {
-  io(sums.capacity, sums.requested, sums.inferred, sums.unattributed, sums.estimated, sums.pods_known);
-  for (auto& time : sums.states) io(time);
-  for (auto* mean : {&sums.residency, &sums.sm_active, &sums.tensor_active, &sums.power}) io(mean->sum, mean->weight);
+constexpr std::array kMeans{&Sums::residency, &Sums::sm_active, &Sums::tensor_active, &Sums::power};
+
+void code_times(auto& io, auto& sums) {
+  auto& [a, b, c, d, e] = sums.states;
+  io.sparse(sums.pods_known, sums.capacity, sums.requested, a, b, c, d, e, sums.inferred, sums.unattributed,
+            sums.estimated);
+}
+
+// A mean's weight is a whole number, and as a rule all the time that was observed.
+double observed(const Sums& sums) {
+  return static_cast<double>(sums.allocated()) - static_cast<double>(sums.in(State::kUnobserved));
+}
+
+void put_sums(Encoder& out, const Sums& sums) {
+  code_times(out, sums);
+  for (const auto mean : kMeans) out.sparse((sums.*mean).sum, (sums.*mean).weight - observed(sums));
+}
+
+Sums take_sums(Decoder& in) {
+  Sums sums;
+  code_times(in, sums);
+  for (const auto mean : kMeans) {
+    in.sparse((sums.*mean).sum, (sums.*mean).weight);
+    (sums.*mean).weight += observed(sums);
+  }
+  return sums;
 }
 
 std::string encode(const Ledger& ledger, Words& words) {
@@ -19,7 +41,7 @@ std::string encode(const Ledger& ledger, Words& words) {
     code(inner, key.place);
     code(inner, key.owner);
     put_text(bytes, name);
-    code_sums(out, sums);
+    put_sums(out, sums);
   }
   return bytes;
 }
@@ -44,9 +66,7 @@ class SumStore::Gatherer {
       const std::string_view name = in.take_text();
       auto row = rows.find(name);
       if (row == rows.end()) row = rows.emplace(name, Sums()).first;
-      Sums sums;
-      code_sums(in, sums);
-      row->second += sums;
+      row->second += take_sums(in);
     }
     return in.check("a sum");
   }
@@ -111,7 +131,8 @@ Status SumStore::gather(Grain coarsest, Interval window, Gatherer& into) {
     }
     if (stored) continue;
     if (coarsest == Grain::kByHour) {
-      GT_TRY(hours_.read(period.from, part, [&](const HourRecord& record) { into.add(record.slices, period.from); }));
+      GT_TRY(hours_.read(period.from, part, HourDepth::kSlices,
+                         [&](const HourRecord& record) { into.add(record.slices, period.from); }));
     } else {
       GT_TRY(gather(coarsest == Grain::kByMonth ? Grain::kByDay : Grain::kByHour, part, into));
     }

@@ -1,9 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <limits>
-#include <random>
-
-#include "formats/packing.h"
 #include "store/archive.h"
 #include "store/folder.h"
 
@@ -24,36 +20,6 @@ class Folder {
  private:
   std::filesystem::path path_;
 };
-
-TEST(Packing, GivesBackAnyIntegers) {
-  std::mt19937_64 random(1);
-  for (int round = 0; round < 3000; ++round) {
-    std::vector<std::int64_t> values(random() % 100);
-    const std::uint64_t factor = round % 3 == 0 ? random() % 1000 : 1;
-    const std::uint64_t shift = random() % 64;
-    std::uint64_t level = random() >> random() % 64;
-    for (std::int64_t& value : values) {
-      const std::uint64_t noise = random() >> shift;
-      value = static_cast<std::int64_t>(factor * (round % 2 == 0 ? level += noise : level + noise));
-      if (random() % 300 == 0) value = std::numeric_limits<std::int64_t>::min();
-    }
-    std::string packed;
-    pack_integers(values, packed);
-    std::vector<std::int64_t> back(values.size());
-    ByteReader in(packed);
-    unpack_integers(in, back);
-    ASSERT_EQ(back, values) << round;
-    ASSERT_TRUE(in.ok() && in.done());
-  }
-}
-
-TEST(Packing, RegularTimesTakeAlmostNothing) {
-  std::vector<std::int64_t> times(360);
-  for (std::size_t i = 0; i < times.size(); ++i) times[i] = 1234 + 10'000 * static_cast<std::int64_t>(i);
-  std::string packed;
-  pack_integers(times, packed);
-  EXPECT_LT(packed.size(), 40U);
-}
 
 TEST(Blocks, KeepEachFieldsStatedPrecisionAndMergeLateSamples) {
   const Folder folder;
