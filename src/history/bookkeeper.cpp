@@ -217,13 +217,14 @@ Status Bookkeeper::store(const Subject& machine, Millis hour, Accounted& account
 // A gap that was filled in is undone by word that the cluster went on without the machine, or that its cards were
 // in another; and that may be known already, or still come.
 Status Bookkeeper::watch_gap(const Subject& machine, Millis hour, const Accountant::Carry& carry) {
-  GT_TRY(archive_.link(hour, {dependents_of(cluster_subject(SubjectKind::kCluster, cluster_of(machine))), machine}));
+  GT_TRY(archive_.links().add(hour,
+                              {dependents_of(cluster_subject(SubjectKind::kCluster, cluster_of(machine))), machine}));
   for (const auto& [id, node] : carry) {
     for (const auto& [card, cards] : node.bridge.last()) {
       if (!card.starts_with("GPU-")) continue;
       const Subject device = subject_of(StreamKey{.uuid = card});
-      GT_TRY(archive_.link(hour, {machine, device}));
-      GT_ASSIGN(const bool added, archive_.link(hour, {device, machine}));
+      GT_TRY(archive_.links().add(hour, {machine, device}));
+      GT_ASSIGN(const bool added, archive_.links().add(hour, {device, machine}));
       if (added) revisit_.emplace_back(hour, device);
     }
   }

@@ -4,7 +4,7 @@ namespace gputally {
 
 Result<std::vector<Subject>> Reader::links(const Subject& from, Interval when) {
   std::vector<Subject> found;
-  GT_TRY(archive_.add_links(from, when, found));
+  GT_TRY(archive_.links().read(from, when, found));
   head_.add_links(from, found);
   return found;
 }
@@ -23,7 +23,7 @@ Result<Component> Reader::component(const Subject& seed, Interval when) {
     if (kind == SubjectKind::kMachine) {
       found.machines.insert(subject);
       // Where one scrape names the cluster and another does not, a node is known under both.
-      GT_ASSIGN(const bool halved, archive_.has_links(unnamed, when));
+      GT_ASSIGN(const bool halved, archive_.links().any(unnamed, when));
       if (halved || head_.has_links(unnamed)) next.push_back(without_cluster(subject));
       next.push_back(cluster_subject(SubjectKind::kCluster, cluster_of(subject)));
     }

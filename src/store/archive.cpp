@@ -9,8 +9,9 @@ namespace {
 // One entry a format version. Never edit one that has been released: add the next. Hours count from 1970.
 constexpr auto kMigrations = std::to_array<std::string_view>({R"sql(
   CREATE TABLE words (id INTEGER PRIMARY KEY AUTOINCREMENT, text BLOB NOT NULL UNIQUE, lease INTEGER NOT NULL);
-  CREATE TABLE blocks (hour INTEGER NOT NULL, subject INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (hour, subject));
-  CREATE TABLE links (hour INTEGER, source INTEGER, target INTEGER, PRIMARY KEY (hour, source, target)) WITHOUT ROWID;
+  CREATE TABLE blocks (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+  CREATE TABLE links (day INTEGER, source INTEGER, target INTEGER, hours INTEGER NOT NULL,
+                      PRIMARY KEY (day, source, target)) WITHOUT ROWID;
   CREATE TABLE hours (hour INTEGER NOT NULL, machine INTEGER NOT NULL, origin INTEGER NOT NULL, data BLOB NOT NULL);
   CREATE UNIQUE INDEX hours_in_order ON hours (hour, machine, origin);
   CREATE INDEX hours_by_origin ON hours (origin, machine);
@@ -47,6 +48,7 @@ Archive::Archive(Database db)
       words_(db_),
       samples_(db_, words_),
       staging_(db_, words_, samples_),
+      links_(db_, words_),
       hours_(db_, words_),
       sums_(db_, words_, hours_) {}
 
@@ -60,21 +62,13 @@ Status Archive::transaction(Millis now, const std::function<Status()>& work) {
   return outcome;
 }
 
-Result<bool> Archive::link(Millis hour, const Link& link) {
-  const std::int64_t source = words_.id_of(link.first);
-  const std::int64_t target = words_.id_of(link.second);
-  GT_TRY(words_.check());
-  GT_TRY(db_.run("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", {hour / kHour, source, target}));
-  return db_.changes() > 0;
-}
-
 Status Archive::file(const Subject& subject, const Observations& observations) {
   GT_TRY(samples_.write(subject, observations));
   for (auto first = stages_ ? observations.next_from(0) : std::nullopt; first;
        first = observations.next_from(floor_to(*first, kHour) + kHour)) {
     GT_TRY(staging_.note_added(subject, *first));
   }
-  return file_links(observations);
+  return links_.add(observations);
 }
 
 Result<bool> Archive::restore(const Subject& subject, Millis hour, const Observations& stored, Millis now) {
@@ -85,7 +79,7 @@ Result<bool> Archive::restore(const Subject& subject, Millis hour, const Observa
   const auto count = static_cast<std::int64_t>(count_samples(part));
   if (entry.incomplete && count < entry.stored) return false;
   GT_TRY(samples_.write(subject, part));
-  GT_TRY(file_links(part));
+  GT_TRY(links_.add(part));
   if (entry.state == Staging::State::kTrimmed || entry.state == Staging::State::kConfirmed) {
     entry.state = Staging::State::kConfirmed;
     entry.time = now;
@@ -96,50 +90,6 @@ Result<bool> Archive::restore(const Subject& subject, Millis hour, const Observa
   GT_ASSIGN(entry.bytes, samples_.bytes(subject, hour));
   GT_TRY(staging_.save(entry));
   return true;
-}
-
-Status Archive::file_links(const Observations& observations) {
-  std::map<Link, std::set<Millis>> links;
-  const auto gather = [&](const auto& key, std::span<const Points> series) {
-    const std::vector<Millis> hours = hours_of(series);
-    for (const Link& each : links_of(key)) links[each].insert(hours.begin(), hours.end());
-  };
-  for (const auto& [key, fields] : observations.streams) gather(key, fields.items);
-  for (const auto& [key, points] : observations.facts) {
-    gather(key, {&points, 1});
-    const std::optional<Link> passing = link_while_positive(key);
-    for (const Point& point : passing ? std::span(points) : std::span<const Point>()) {
-      if (point.value > 0) links[*passing].insert(floor_to(point.at, kHour));
-    }
-  }
-  for (const auto& [each, hours] : links) {
-    for (const Millis hour : hours) GT_TRY(link(hour, each));
-  }
-  return {};
-}
-
-Result<bool> Archive::has_links(const Subject& from, Interval hours) {
-  const auto id = words_.find(from);
-  for (Millis hour = floor_to(hours.from, kHour); id && hour < hours.to; hour += kHour) {
-    GT_ASSIGN(const auto any,
-              db_.integer("SELECT 1 FROM links WHERE hour = ? AND source = ? LIMIT 1", {hour / kHour, *id}));
-    if (any) return true;
-  }
-  return false;
-}
-
-Status Archive::add_links(const Subject& from, Interval hours, std::vector<Subject>& out) {
-  const auto id = words_.find(from);
-  std::set<std::int64_t> targets;
-  for (Millis hour = floor_to(hours.from, kHour); id && hour < hours.to; hour += kHour) {
-    GT_TRY(
-        db_.each("SELECT target FROM links WHERE hour = ? AND source = ?", {hour / kHour, *id}, [&](const SqlRow& row) {
-          targets.insert(row.integer(0));
-          return Status();
-        }));
-  }
-  for (const std::int64_t target : targets) out.push_back(words_.text_of(target));
-  return words_.check();
 }
 
 Result<std::optional<Millis>> Archive::oldest_hour() {
@@ -154,7 +104,7 @@ Result<std::set<Subject>> Archive::seal(Millis hour) {
   std::set<std::string> clusters{""};
   for (const Subject& machine : names) clusters.insert(cluster_of(machine));
   for (const std::string& cluster : clusters)
-    GT_TRY(add_links(cluster_subject(SubjectKind::kRoster, cluster), {hour, hour + kHour}, names));
+    GT_TRY(links_.read(cluster_subject(SubjectKind::kRoster, cluster), {hour, hour + kHour}, names));
   std::set<Subject> machines(names.begin(), names.end());
   for (const Subject& machine : machines) {
     GT_TRY(db_.run(
@@ -165,7 +115,7 @@ Result<std::set<Subject>> Archive::seal(Millis hour) {
   GT_TRY(staging_.drop_hour(hour));
   GT_TRY(hours_.drop_detail(hour));
   GT_TRY(sums_.drop_hourly(hour));
-  GT_TRY(db_.run("DELETE FROM links WHERE hour <= ?", {hour / kHour}));
+  GT_TRY(links_.drop_before(hour + kHour));
   return machines;
 }
 

@@ -5,6 +5,7 @@
 
 #include "store/block_store.h"
 #include "store/head.h"
+#include "store/link_store.h"
 #include "store/seals.h"
 #include "store/staging.h"
 #include "store/sum_store.h"
@@ -38,10 +39,6 @@ class Archive {
   Status file(const Subject& subject, const Observations& observations);
   // One hour of what the external store has of a subject. False, and nothing is kept, where it once had more.
   Result<bool> restore(const Subject& subject, Millis hour, const Observations& stored, Millis now);
-  // Whether it is new.
-  Result<bool> link(Millis hour, const Link& link);
-  Result<bool> has_links(const Subject& from, Interval hours);
-  Status add_links(const Subject& from, Interval hours, std::vector<Subject>& out);
 
   // The start of the oldest hour that has samples, here or in the external store.
   Result<std::optional<Millis>> oldest_hour();
@@ -72,17 +69,17 @@ class Archive {
   // Without what has been trimmed: see Reader.
   BlockStore& samples() { return samples_; }
   Staging& staging() { return staging_; }
+  LinkStore& links() { return links_; }
   HourStore& hours() { return hours_; }
   SumStore& sums() { return sums_; }
 
  private:
-  Status file_links(const Observations& observations);
-
   Database db_;
   Words words_;
   BlockStore samples_;
   Staging staging_;
   bool stages_ = false;
+  LinkStore links_;
   HourStore hours_;
   SumStore sums_;
 };

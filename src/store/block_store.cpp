@@ -6,6 +6,15 @@
 #include "store/block_codec.h"
 
 namespace gputally {
+namespace {
+
+// A thousand new names a second would take eight years to come to this.
+constexpr std::int64_t kMostWords = std::int64_t{1} << 38U;
+
+// The row's own number orders blocks by hour and subject, which spares an index.
+std::int64_t row_of(Millis hour, std::int64_t subject) { return hour / kHour * kMostWords + subject; }
+
+}  // namespace
 
 std::vector<Millis> hours_of(std::span<const Points> series) {
   std::vector<Millis> hours;
@@ -40,8 +49,7 @@ Status BlockStore::write(const Subject& subject, const Observations& observation
     const std::string block = encode_block(fresh ? observations : merged, hour, words_);
     const std::int64_t id = words_.id_of(subject);
     GT_TRY(words_.check());
-    GT_TRY(db_.run("INSERT INTO blocks VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET data = ?3",
-                   {hour / kHour, id, Blob{block}}));
+    GT_TRY(db_.run("INSERT OR REPLACE INTO blocks VALUES (?, ?)", {row_of(hour, id), Blob{block}}));
   }
   return {};
 }
@@ -49,35 +57,38 @@ Status BlockStore::write(const Subject& subject, const Observations& observation
 Status BlockStore::read(const Subject& subject, Interval when, Observations& into) {
   const auto id = words_.find(subject);
   for (Millis hour = floor_to(when.from, kHour); id && hour < when.to; hour += kHour) {
-    GT_TRY(db_.each("SELECT data FROM blocks WHERE hour = ? AND subject = ?", {hour / kHour, *id},
+    GT_TRY(db_.each("SELECT data FROM blocks WHERE id = ?", {row_of(hour, *id)},
                     [&](const SqlRow& row) { return decode_block(row.bytes(0), hour, when, words_, into); }));
   }
   return words_.check();
 }
 
 Result<std::optional<Millis>> BlockStore::next_hour(Millis from) {
-  return db_.integer("SELECT min(hour) * ? FROM blocks WHERE hour >= ?", {kHour, from / kHour});
+  return db_.integer("SELECT min(id) / ? * ? FROM blocks WHERE id >= ?", {kMostWords, kHour, row_of(from, 0)});
 }
 
 Result<std::vector<Subject>> BlockStore::subjects(Millis hour) {
   std::vector<Subject> found;
-  GT_TRY(db_.each("SELECT subject FROM blocks WHERE hour = ?", {hour / kHour}, [&](const SqlRow& row) {
-    found.push_back(words_.text_of(row.integer(0)));
-    return words_.check();
-  }));
+  GT_TRY(db_.each("SELECT id FROM blocks WHERE id >= ? AND id < ?", {row_of(hour, 0), row_of(hour + kHour, 0)},
+                  [&](const SqlRow& row) {
+                    found.push_back(words_.text_of(row.integer(0) % kMostWords));
+                    return words_.check();
+                  }));
   return found;
 }
 
 Result<std::int64_t> BlockStore::bytes(const Subject& subject, Millis hour) {
-  GT_ASSIGN(const auto length, db_.integer("SELECT length(data) FROM blocks WHERE hour = ? AND subject = ?",
-                                           {hour / kHour, words_.find(subject).value_or(0)}));
+  GT_ASSIGN(const auto length, db_.integer("SELECT length(data) FROM blocks WHERE id = ?",
+                                           {row_of(hour, words_.find(subject).value_or(0))}));
   return length.value_or(0);
 }
 
 Status BlockStore::drop(const Subject& subject, Millis hour) {
-  return db_.run("DELETE FROM blocks WHERE hour = ? AND subject = ?", {hour / kHour, words_.find(subject).value_or(0)});
+  return db_.run("DELETE FROM blocks WHERE id = ?", {row_of(hour, words_.find(subject).value_or(0))});
 }
 
-Status BlockStore::drop_hour(Millis hour) { return db_.run("DELETE FROM blocks WHERE hour = ?", {hour / kHour}); }
+Status BlockStore::drop_hour(Millis hour) {
+  return db_.run("DELETE FROM blocks WHERE id >= ? AND id < ?", {row_of(hour, 0), row_of(hour + kHour, 0)});
+}
 
 }  // namespace gputally

@@ -48,16 +48,16 @@ TEST(Archive, ARollbackForgetsTheNamesThatItHadGivenOut) {
   const Folder folder;
   auto archive = std::move(*Archive::open(folder.path()));
   EXPECT_FALSE(archive->transaction(kDay, [&]() -> Status {
-    GT_TRY(archive->link(kDay, {"a", "b"}));
+    GT_TRY(archive->links().add(kDay, {"a", "b"}));
     return invalid("the disk is full");
   }));
   ASSERT_TRUE(archive->transaction(kDay, [&]() -> Status {
-    GT_TRY(archive->link(kDay, {"c", "d"}));
-    GT_TRY(archive->link(kDay, {"a", "b"}));
+    GT_TRY(archive->links().add(kDay, {"c", "d"}));
+    GT_TRY(archive->links().add(kDay, {"a", "b"}));
     return {};
   }));
   std::vector<Subject> linked;
-  ASSERT_TRUE(archive->add_links("a", {kDay, kDay + 1}, linked));
+  ASSERT_TRUE(archive->links().read("a", {kDay, kDay + 1}, linked));
   EXPECT_EQ(linked, std::vector<Subject>{"b"});
 }
 
