@@ -94,6 +94,10 @@ Result<int> run_serve(const Arguments& arguments) {
   raise_file_limit();
 #ifdef M_ARENA_MAX
   mallopt(M_ARENA_MAX, 4);  // with a heap for each thread, memory that one frees is lost to the others
+  // Else each node's accounting gives its memory back to the kernel, and the next one faults it in again.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_TOP_PAD, 1 << 20);
 #endif
 
   GT_ASSIGN(ServerSettings settings, settings_of(arguments));

@@ -36,24 +36,25 @@ std::vector<std::string> price_notes(const Report& report, const PriceBook& pric
 }
 
 void Auditor::take(std::span<const Slice> runs, const Signs& signs) {
-  post(runs, Detail::kWorkloads, [](Millis at) { return floor_to(at, kDay); }, ledger_);
   add_signs(signs, signs_);
   const Millis period = timeline_period(question_.window);
   for (const Slice& run : runs) {
+    bookings_.add(run, floor_to(run.when.from, kDay));
     for (Millis start = floor_to(run.when.from, period); start < run.when.to; start += period) {
-      timeline_[start].add(period < kHour ? cut(run, {start, start + period}) : run);
+      period < kHour ? timeline_[start].add(cut(run, {start, start + period})) : timeline_[start].add(run);
     }
     if (!run.bridged || run.kind != SliceKind::kCapacity) continue;
     NodeSigns& silent = signs_[{run.place->cluster, run.place->node, run.place->host}];
     silent.capacity += run.time;
     silent.unseen += run.time;
   }
+  bookings_.end_slab();
   finder_.take(runs);
 }
 
 Audit Auditor::finish(bool snapshot) {
   const Interval window = question_.window;
-  Audit audit{.report = make_report(ledger_, window, question_.by, config_.prices, config_.teams)};
+  Audit audit{.report = make_report(bookings_.ledger(), window, question_.by, config_.prices, config_.teams)};
   audit.report.snapshot = snapshot;
   const Interval data = finder_.data();
   audit.diagnosis = diagnose(

@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "insight/audit.h"
 #include "insight/finder.h"
+#include "ledger/bookings.h"
 
 namespace gputally {
 
@@ -37,7 +38,7 @@ class Auditor {
  private:
   const Config& config_;
   Question question_;
-  Ledger ledger_;
+  Bookings bookings_{Detail::kWorkloads};
   Signs signs_;
   std::map<Millis, Sums> timeline_;
   Finder finder_;

@@ -8,47 +8,67 @@
 namespace gputally {
 namespace {
 
+constexpr std::size_t kPrefetchAhead = 16;
+
 // A pod's request for GPUs can come a little after its other series, and a node's GPUs minutes after it.
 bool worth_asking_again(unsigned passes) { return passes < 8 || passes % 8 == 0; }
 
 }  // namespace
 
-void WriteDecoder::forget_retired() {
-  if (std::exchange(generation_, history_.generation()) == history_.generation()) return;
-  boost::unordered::erase_if(known_, [](const auto& entry) {
-    const SeriesPtr& series = entry.second.target.series;
-    return !series || series->retired;
-  });
+std::size_t WriteDecoder::find(const Hash& key) const {
+  const auto found = places_.find(key);
+  return found == places_.end() ? kUnknown : found->second;
 }
 
-// Most of the time goes in waiting for memory. Loops that do little else wait for several series at once.
-void WriteDecoder::take_known(Intake& intake) {
-  for (Entry& entry : entries_) {
-    const auto found = known_.find(entry.key);
-    if (found == known_.end()) continue;
-    entry.known = &found->second;
-    prefetch(entry.known->target.series.get());
+void WriteDecoder::remember(const Hash& key, Intake::Target target) {
+  if (known_.size() >= 2 * history_.options().limits.series) {
+    known_.clear();
+    places_.clear();
   }
-  std::erase_if(entries_, [&](const Entry& entry) {
-    if (entry.known == nullptr || (entry.known->target.for_now && worth_asking_again(++entry.known->passes)))
-      return false;
-    intake.add(entry.known->target, points_of(entry));
-    return true;
-  });
+  const auto [place, added] = places_.try_emplace(key, known_.size());
+  if (added) known_.push_back({key});
+  known_[place->second].target = std::move(target);
+}
+
+void WriteDecoder::forget_retired() {
+  if (std::exchange(generation_, history_.generation()) == history_.generation()) return;
+  std::erase_if(known_, [](const Known& known) { return !known.target.series || known.target.series->retired; });
+  places_.clear();
+  for (std::size_t i = 0; i < known_.size(); ++i) places_.emplace(known_[i].key, i);
+}
+
+// Most of the time goes in waiting for memory. Senders keep their order, so the series after the last one is tried
+// before the table, and each is fetched well before it is used.
+void WriteDecoder::take_known(Intake& intake) {
+  std::size_t next = 0;
+  for (Entry& entry : entries_) {
+    entry.known = next < known_.size() && known_[next].key == entry.key ? next : find(entry.key);
+    if (entry.known != kUnknown) next = entry.known + 1;
+  }
+  std::size_t left = 0;
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    if (i + kPrefetchAhead < entries_.size() && entries_[i + kPrefetchAhead].known != kUnknown)
+      prefetch(known_[entries_[i + kPrefetchAhead].known].target.series.get());
+    Known* known = entries_[i].known == kUnknown ? nullptr : &known_[entries_[i].known];
+    if (known == nullptr || (known->target.for_now && worth_asking_again(++known->passes))) {
+      entries_[left++] = entries_[i];
+    } else {
+      intake.add(known->target, points_of(entries_[i]));
+    }
+  }
+  entries_.resize(left);
 }
 
 void WriteDecoder::take_new(Intake& intake, const std::string& cluster, bool only) {
   const auto take = [&](const Entry& entry, Intake::Target target) {
     intake.add(target, points_of(entry));
     // Refusals are not kept, so that each reply can give their reason.
-    if (target.reason != Drop::kUnrelated) return;
-    if (known_.size() >= 2 * history_.options().limits.series) known_.clear();
-    known_[entry.key].target = std::move(target);
+    if (target.reason == Drop::kUnrelated) remember(entry.key, std::move(target));
   };
   std::vector<std::pair<const Entry*, Labels>> undecided;
   for (const Entry& entry : entries_) {
-    if (const auto found = known_.find(entry.key); found != known_.end() && !found->second.target.for_now) {
-      intake.add(found->second.target, points_of(entry));
+    if (const std::size_t found = find(entry.key); found != kUnknown && !known_[found].target.for_now) {
+      intake.add(known_[found].target, points_of(entry));
     } else if (auto labels = parse_label_bytes(entry.label_bytes); !labels) {
       intake.tally().drop(Drop::kBadLabels, entry.count, labels.error().message);
     } else if (Intake::Target target = intake.resolve(*labels, cluster, only); target.for_now) {

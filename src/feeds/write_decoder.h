@@ -22,20 +22,24 @@ class WriteDecoder {
     std::size_t operator()(const Hash& hash) const noexcept { return hash.first; }
   };
   struct Known {
+    Hash key;
     Intake::Target target;
     unsigned passes = 0;  // how often it has been left out for now
   };
+  static constexpr std::size_t kUnknown = SIZE_MAX;
   struct Entry {
     Hash key;
     std::string_view label_bytes;
     std::size_t first = 0;  // in points_
     std::size_t count = 0;
-    Known* known = nullptr;
+    std::size_t known = kUnknown;
   };
 
   [[nodiscard]] std::span<const Point> points_of(const Entry& entry) const {
     return std::span(points_).subspan(entry.first, entry.count);
   }
+  [[nodiscard]] std::size_t find(const Hash& key) const;
+  void remember(const Hash& key, Intake::Target target);
   void forget_retired();
   // Leaves the others in entries_.
   void take_known(Intake& intake);
@@ -44,7 +48,8 @@ class WriteDecoder {
   History& history_;
   std::size_t max_unpacked_;
   std::uint64_t generation_ = 0;
-  boost::unordered_flat_map<Hash, Known, FirstHalf> known_;
+  std::vector<Known> known_;  // in the order in which they first came
+  boost::unordered_flat_map<Hash, std::size_t, FirstHalf> places_;
   // The body in hand.
   std::vector<Entry> entries_;
   Points points_;

@@ -25,30 +25,50 @@ bool was_loading(const Episode& episode) {
 
 }  // namespace
 
+Steps& Finder::node_of(const Slice& slice) {
+  Steps*& node = found_[slice].node;
+  if (node == nullptr) node = &known_[{slice.place->cluster, slice.place->node, slice.place->host}];
+  return *node;
+}
+
+Finder::Subject* Finder::subject_of(const Slice& slice) {
+  const Place& place = *slice.place;
+  const Owner& owner = *slice.owner;
+  if (owner.kind == kProcess || owner.known()) {
+    Subject*& workload = found_[slice].workload;
+    if (workload != nullptr) return workload;
+    return workload = &subjects_[owner.kind == kProcess
+                                     ? SubjectId{place.cluster, place.node + place.host, owner.user, owner.workload, {}}
+                                     : SubjectId{place.cluster, owner.ns, owner.kind, owner.workload, {}}];
+  }
+  if (!slice.device && slice.kind != SliceKind::kEmpty) return nullptr;
+  Subject& subject =
+      subjects_[{place.cluster, place.node, place.host, "", slice.device ? *slice.device : DeviceName()}];
+  subject.fleeting = true;
+  return &subject;
+}
+
 void Finder::take(std::span<const Slice> slices) {
-  std::map<Subject*, SliceRefs> by_subject;
+  std::vector<std::pair<Subject*, const Slice*>> followed;
   for (const Slice& slice : slices) {
-    const Place& place = *slice.place;
-    if (slice.kind == SliceKind::kRequested) with_requests_.insert(place.cluster);
-    if (slice.kind == SliceKind::kHeld && slice.pods_known) with_holders_.insert(place.cluster);
+    if (slice.kind == SliceKind::kRequested) with_requests_.insert(slice.place->cluster);
+    if (slice.kind == SliceKind::kHeld && slice.pods_known) with_holders_.insert(slice.place->cluster);
     if (slice.bridged || slice.kind == SliceKind::kRequested) continue;
-    const Owner& owner = *slice.owner;
     if (slice.kind == SliceKind::kCapacity) {
-      cover(known_[{place.cluster, place.node, place.host}], {{slice.when.from, slice.when.to, 1}});
+      cover(node_of(slice), {{slice.when.from, slice.when.to, 1}});
       data_ = data_.spanning(slice.when);
-    } else if (owner.kind == kProcess) {
-      by_subject[&subjects_[{place.cluster, place.node + place.host, owner.user, owner.workload, {}}]].push_back(
-          &slice);
-    } else if (owner.known()) {
-      by_subject[&subjects_[{place.cluster, owner.ns, owner.kind, owner.workload, {}}]].push_back(&slice);
-    } else if (slice.device || slice.kind == SliceKind::kEmpty) {
-      Subject& subject =
-          subjects_[{place.cluster, place.node, place.host, "", slice.device ? *slice.device : DeviceName()}];
-      subject.fleeting = true;
-      by_subject[&subject].push_back(&slice);
+    } else if (Subject* subject = subject_of(slice)) {
+      followed.emplace_back(subject, &slice);
     }
   }
-  for (auto& [subject, own] : by_subject) follow(*subject, own);
+  std::ranges::sort(followed);
+  SliceRefs own;
+  for (auto next = followed.begin(); next != followed.end(); own.clear()) {
+    Subject* subject = next->first;
+    for (; next != followed.end() && next->first == subject; ++next) own.push_back(next->second);
+    follow(*subject, own);
+  }
+  found_.age();
 }
 
 // Cuts time at the buckets in which any of the subject's slices starts or ends.
@@ -59,7 +79,7 @@ void Finder::follow(Subject& subject, SliceRefs& slices) {
   }
   std::ranges::sort(edges);
   edges.erase(std::ranges::unique(edges).begin(), edges.end());
-  std::ranges::stable_sort(slices, {}, &Slice::bucket);
+  if (!std::ranges::is_sorted(slices, {}, &Slice::bucket)) std::ranges::stable_sort(slices, {}, &Slice::bucket);
   SliceRefs present;
   auto next = slices.begin();
   for (std::size_t i = 0; i + 1 < edges.size(); ++i) {
@@ -79,7 +99,7 @@ void Finder::step(Subject& subject, Interval span, const SliceRefs& present) {
   if (away > (subject.fleeting ? kSameScrape : kToleratedGap)) close_all(subject, false);
   subject.last_seen = std::min(last.when.to, span.to);
   subject.fell_silent = last.last_word && !last.pods_known;
-  subject.node = &known_[{last.place->cluster, last.place->node, last.place->host}];
+  subject.node = &node_of(last);
 
   const Verdict verdict = judge_together(present);
   const bool works = verdict.activity == Activity::kWorking || verdict.activity == Activity::kHollow;
@@ -125,15 +145,15 @@ void Finder::follow_stuck_pods(Subject& subject, const SliceRefs& blocked) {
   if (!subject.stuck) subject.stuck_pods = std::move(pods);
 }
 
-void Finder::track(Subject& subject, std::optional<Episode>& episode, FindingKind kind, Interval span,
-                   const SliceRefs& accused, std::optional<double> peer_activity) {
+void Finder::track(Subject& subject, EpisodePtr& episode, FindingKind kind, Interval span, const SliceRefs& accused,
+                   std::optional<double> peer_activity) {
   if (accused.empty()) return;
   if (episode && episode->so_far().kind != kind) close(subject, episode);
-  if (!episode) episode.emplace(kind);
+  if (!episode) episode = std::make_unique<Episode>(kind);
   episode->add(span, accused, prices_, peer_activity);
 }
 
-void Finder::close(Subject& subject, std::optional<Episode>& episode, bool ongoing) {
+void Finder::close(Subject& subject, EpisodePtr& episode, bool ongoing) {
   if (!episode) return;
   const FindingKind kind = episode->so_far().kind;
   const bool bursty = kind == FindingKind::kIdle && subject.turns == kBursty;

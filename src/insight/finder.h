@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -9,6 +10,7 @@
 
 #include "insight/episode.h"
 #include "insight/verdict.h"
+#include "ledger/slice_memo.h"
 #include "ledger/teams.h"
 
 namespace gputally {
@@ -33,12 +35,15 @@ class Finder {
   // A workload; else a device whose owner is unknown; else a node.
   using SubjectId = std::tuple<std::string, std::string, std::string, std::string, DeviceName>;
 
+  // Most subjects have none, and there is a subject for each job of the window.
+  using EpisodePtr = std::unique_ptr<Episode>;
+
   struct Subject {
-    std::optional<Episode> waste;  // idle or hollow
-    std::optional<Episode> stuck;
-    std::optional<Episode> straggler;
-    std::optional<Episode> unrequested;
-    std::optional<Episode> empty;
+    EpisodePtr waste;  // idle or hollow
+    EpisodePtr stuck;
+    EpisodePtr straggler;
+    EpisodePtr unrequested;
+    EpisodePtr empty;
     std::set<std::string> stuck_pods;  // since that episode began
     int turns = 0;                     // 1 after work, 2 after idling as well, 3 after working again
     Millis last_seen = 0;
@@ -47,12 +52,20 @@ class Finder {
     bool fleeting = false;        // a new holder of a device or node has nothing to do with the last
   };
 
+  struct Found {
+    Steps* node = nullptr;
+    Subject* workload = nullptr;
+  };
+
+  Steps& node_of(const Slice& slice);
+  // Null where there is nobody and nothing to follow.
+  Subject* subject_of(const Slice& slice);
   void follow(Subject& subject, SliceRefs& slices);
   void step(Subject& subject, Interval span, const SliceRefs& present);
   void follow_stuck_pods(Subject& subject, const SliceRefs& blocked);
-  void track(Subject& subject, std::optional<Episode>& episode, FindingKind kind, Interval span,
-             const SliceRefs& accused, std::optional<double> peer_activity = {});
-  void close(Subject& subject, std::optional<Episode>& episode, bool ongoing = false);
+  void track(Subject& subject, EpisodePtr& episode, FindingKind kind, Interval span, const SliceRefs& accused,
+             std::optional<double> peer_activity = {});
+  void close(Subject& subject, EpisodePtr& episode, bool ongoing = false);
   void close_all(Subject& subject, bool present_at_end);
 
   const FindingSettings& settings_;
@@ -60,6 +73,7 @@ class Finder {
   PriceCache prices_;
   std::map<NodeId, Steps> known_;
   std::map<SubjectId, Subject> subjects_;
+  SliceMemo<Found> found_;               // in those two
   std::set<std::string> with_requests_;  // clusters
   std::set<std::string> with_holders_;   // clusters, on nodes that they list
   std::vector<Finding> findings_;

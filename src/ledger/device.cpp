@@ -60,7 +60,7 @@ class SourceMerger {
     for (const auto& [gauge, busy, measured] : {std::tuple(kResidency, kResidencyBusy, kResidencyMeasured),
                                                 {kSmActive, kSmBusy, kSmMeasured},
                                                 {kTensorActive, kTensorBusy, kTensorMeasured}}) {
-      signals[gauge] = overlay(rates(signals[busy], signals[measured]), signals[gauge]);
+      if (!signals[busy].empty()) signals[gauge] = overlay(rates(signals[busy], signals[measured]), signals[gauge]);
     }
     for (const Field field : kFields) {
       if (field >= kPresent) break;
@@ -74,7 +74,8 @@ class SourceMerger {
 
  private:
   [[nodiscard]] std::span<const Point> points(StreamRef stream, Field field) const {
-    return points_in(stream->second[field], range_);
+    const Points& all = stream->second[field];
+    return all.empty() ? std::span<const Point>() : points_in(all, range_);
   }
 
   // A change of owner starts a new series, so a sample lasts until the device's next, whichever series has it.
@@ -152,6 +153,8 @@ class SourceMerger {
 
   void drop_unusable(Field field, Steps& steps) {
     const double largest = largest_plausible(field);
+    const double usual = field > kJpeg ? largest : 1;
+    if (std::ranges::all_of(steps, [&](const Step& step) { return step.value >= 0 && step.value <= usual; })) return;
     std::erase_if(steps, [&](const Step& step) {
       if (step.value < 0 || step.value > largest) device_.impossible.push_back({step.from, field, step.value});
       return !(step.value >= 0 && step.value <= largest);

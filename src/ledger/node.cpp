@@ -19,6 +19,7 @@ struct Located {
 Interval extent_in(const PerField<Points>& fields, Interval range) {
   Interval extent;
   for (const Points& all : fields.items) {
+    if (all.empty()) continue;
     const auto points = points_in(all, range);
     if (!points.empty()) extent = extent.spanning({points.front().at, points.back().at + 1});
   }

@@ -99,6 +99,10 @@ Steps overlay(Steps top, const Steps& under) {
 
 void cover(Steps& coverage, const Steps& more) {
   if (more.empty()) return;
+  if (coverage.empty() || coverage.back().from <= more.front().from) {
+    for (const Step& step : more) append(coverage, {step.from, step.to, 1});
+    return;
+  }
   Steps out;
   auto old = coverage.begin();
   for (const Step& step : more) {

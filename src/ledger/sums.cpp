@@ -1,7 +1,6 @@
 #include "ledger/sums.h"
 
 #include <numeric>
-#include <tuple>
 
 namespace gputally {
 
@@ -45,19 +44,6 @@ LedgerKey reduced(LedgerKey key, Detail detail) {
   if (!key.place.model.empty()) key.place.node.clear();
   key.place.host.clear();
   return key;
-}
-
-void post(std::span<const Slice> slices, Detail detail, const std::function<Millis(Millis)>& period_of,
-          Ledger& ledger) {
-  // Slices share their places and owners, which spares comparing names.
-  std::map<std::tuple<Millis, const Place*, const Owner*>, Sums*> rows;
-  for (const Slice& slice : slices) {
-    if (slice.kind > SliceKind::kRequested) continue;
-    const Millis start = period_of(slice.when.from);
-    Sums*& row = rows[{start, slice.place.get(), detail == Detail::kNodes ? nullptr : slice.owner.get()}];
-    if (row == nullptr) row = &ledger[reduced({start, *slice.place, *slice.owner}, detail)];
-    row->add(slice);
-  }
 }
 
 }  // namespace gputally

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <map>
 #include <span>
 
@@ -57,7 +56,5 @@ enum class Detail : std::uint8_t {
   kWorkloads,  // all
 };
 LedgerKey reduced(LedgerKey key, Detail detail);
-
-void post(std::span<const Slice> slices, Detail detail, const std::function<Millis(Millis)>& period_of, Ledger& ledger);
 
 }  // namespace gputally

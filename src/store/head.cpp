@@ -12,16 +12,14 @@ constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
 constexpr Millis kReachInSamples = 12;
 constexpr Millis kLongestReach = 3 * kHour;
-constexpr std::size_t kMostReserved = 1024;
-constexpr std::size_t kPrefetchAhead = 8;
+constexpr std::size_t kPrefetchAhead = 24;
 
 void decode(const Series& series, Interval when, const auto& target) {
   Points* points = nullptr;
-  series.log.each([&](Millis at, std::int64_t value) {
-    if (!when.holds(at)) return;
+  series.log.each(when, [&](Millis at, std::int64_t value) {
     if (points == nullptr) {
       points = &target();
-      points->reserve(points->size() + std::min(series.log.count(), kMostReserved));
+      points->reserve(points->size() + series.log.most_within(when));
     }
     points->push_back({at, from_stored(value, series.steps)});
   });

@@ -36,10 +36,10 @@ struct Series {
   SampleLog log;
 };
 
+// What a write touches of it.
 inline void prefetch(const Series* series) {
   if (series == nullptr) return;
-  for (std::size_t offset = 0; offset < sizeof(Series) + 63; offset += 64)
-    __builtin_prefetch(reinterpret_cast<const char*>(series) + std::min(offset, sizeof(Series) - 1));
+  for (const std::size_t offset : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<const char*>(series) + offset);
 }
 
 using SeriesPtr = std::shared_ptr<Series>;

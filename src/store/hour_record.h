@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_map>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <vector>
 
 #include "ledger/accountant.h"
@@ -60,7 +60,7 @@ class HourCodec {
 
  private:
   template <class T>
-  using Cache = std::unordered_map<std::string, std::shared_ptr<const T>, TextHash, std::equal_to<>>;
+  using Cache = boost::unordered_flat_map<std::string, std::shared_ptr<const T>, TextHash, std::equal_to<>>;
   class Writer;
   class Reader;
 

@@ -1,5 +1,7 @@
 #include "store/sum_store.h"
 
+#include "ledger/bookings.h"
+
 namespace gputally {
 namespace {
 
@@ -51,7 +53,7 @@ std::string encode(const Ledger& ledger, Words& words) {
 // Adds up stored rows by their bytes, so that a name is decoded once however many periods it is in.
 class SumStore::Gatherer {
  public:
-  Gatherer(Detail detail, const std::set<Millis>& breaks) : detail_(detail), breaks_(breaks) {}
+  Gatherer(Detail detail, const std::set<Millis>& breaks) : detail_(detail), breaks_(breaks), bookings_(detail) {}
 
   [[nodiscard]] Detail detail() const { return detail_; }
   [[nodiscard]] Millis epoch(Millis at) const {
@@ -73,10 +75,11 @@ class SumStore::Gatherer {
 
   void add(std::span<const Slice> slices, Millis at) {
     const Millis period = epoch(at);
-    post(slices, detail_, [period](Millis) { return period; }, ledger_);
+    for (const Slice& slice : slices) bookings_.add(slice, period);
   }
 
   Result<Ledger> finish(Words& words) {
+    Ledger ledger = bookings_.take();
     for (const auto& [period, rows] : stored_) {
       for (const auto& [name, sums] : rows) {
         LedgerKey key{period};
@@ -84,17 +87,17 @@ class SumStore::Gatherer {
         code(in, key.place);
         code(in, key.owner);
         GT_TRY(in.check("a sum"));
-        ledger_[std::move(key)] += sums;
+        ledger[std::move(key)] += sums;
       }
     }
-    return std::move(ledger_);
+    return ledger;
   }
 
  private:
   Detail detail_;
   const std::set<Millis>& breaks_;
-  std::map<Millis, std::unordered_map<std::string, Sums, TextHash, std::equal_to<>>> stored_;
-  Ledger ledger_;
+  std::map<Millis, boost::unordered_flat_map<std::string, Sums, TextHash, std::equal_to<>>> stored_;
+  Bookings bookings_;
 };
 
 Interval SumStore::period_of(Grain grain, Millis at) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -40,8 +40,8 @@ class Words {
 
   Database& db_;
   Millis now_ = 0;
-  std::unordered_map<std::string, Entry, TextHash, std::equal_to<>> ids_;
-  std::unordered_map<std::int64_t, std::string> texts_;
+  boost::unordered_flat_map<std::string, Entry, TextHash, std::equal_to<>> ids_;
+  boost::unordered_flat_map<std::int64_t, std::string> texts_;
   std::optional<Error> failure_;
 };
 

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "ledger/bookings.h"
 #include "ledger/coalesce.h"
-#include "ledger/sums.h"
 
 namespace gputally {
 namespace {
@@ -44,12 +44,15 @@ std::vector<Slice> account(const Observations& observations, Millis slab) {
   return all;
 }
 
+Ledger by_hour(const std::vector<Slice>& slices) {
+  Bookings bookings(Detail::kWorkloads);
+  for (const Slice& slice : slices) bookings.add(slice, floor_to(slice.when.from, kHour));
+  return bookings.take();
+}
+
 void expect_same_sums(const std::vector<Slice>& ours, const std::vector<Slice>& theirs) {
-  Ledger a;
-  Ledger b;
-  const auto hour_of = [](Millis at) { return floor_to(at, kHour); };
-  post(ours, Detail::kWorkloads, hour_of, a);
-  post(theirs, Detail::kWorkloads, hour_of, b);
+  const Ledger a = by_hour(ours);
+  Ledger b = by_hour(theirs);
   ASSERT_EQ(a.size(), b.size());
   for (const auto& [key, sums] : a) {
     EXPECT_EQ(sums.states, b[key].states);

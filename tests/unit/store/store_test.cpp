@@ -44,6 +44,37 @@ TEST(Blocks, KeepEachFieldsStatedPrecisionAndMergeLateSamples) {
   EXPECT_EQ(fields[Field::kPower][2].value, -70.123);
 }
 
+TEST(Links, HoldOnlyForTheirOwnHoursAcrossDays) {
+  const Folder folder;
+  auto archive = std::move(*Archive::open(folder.path()));
+  LinkStore& links = archive->links();
+  const auto linked = [&](Millis from, Millis to) {
+    std::vector<Subject> found;
+    EXPECT_TRUE(links.read("a", {from, to}, found));
+    EXPECT_EQ(links.any("a", {from, to}).value(), !found.empty());
+    return join(found, "");
+  };
+  EXPECT_TRUE(links.add(kDay - kHour, {"a", "b"}).value());
+  EXPECT_FALSE(links.add(kDay - kHour, {"a", "b"}).value());
+  EXPECT_TRUE(links.add(kDay, {"a", "b"}).value());
+  EXPECT_TRUE(links.add(kDay + 5 * kHour, {"a", "b"}).value());
+  EXPECT_TRUE(links.add(kDay + kHour, {"a", "c"}).value());
+  EXPECT_EQ(linked(0, kDay - kHour), "");
+  EXPECT_EQ(linked(0, kDay - kHour + 1), "b");
+  EXPECT_EQ(linked(kDay - 1, kDay + kHour + 1), "bc");
+  EXPECT_EQ(linked(kDay + 2 * kHour, kDay + 5 * kHour), "");
+  ASSERT_TRUE(links.drop_before(kDay + kHour));
+  EXPECT_EQ(linked(0, kDay + kHour), "");
+  EXPECT_EQ(linked(0, 3 * kDay), "bc");
+}
+
+TEST(Codec, RoundsAsTheLibraryDoes) {
+  for (const double value : {0.0, 0.49999999999999994, 0.5, 1.5, 2.5, 1e15 + 0.5, 4503599627370497.0, 1e18}) {
+    EXPECT_EQ(to_stored(value, 1), std::llround(value));
+    EXPECT_EQ(from_stored(to_stored(-value, 1), 1), std::round(-value));
+  }
+}
+
 TEST(Archive, ARollbackForgetsTheNamesThatItHadGivenOut) {
   const Folder folder;
   auto archive = std::move(*Archive::open(folder.path()));
