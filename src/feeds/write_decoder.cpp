@@ -8,8 +8,6 @@
 namespace gputally {
 namespace {
 
-constexpr std::size_t kPrefetchAhead = 16;
-
 // A pod's request for GPUs can come a little after its other series, and a node's GPUs minutes after it.
 bool worth_asking_again(unsigned passes) { return passes < 8 || passes % 8 == 0; }
 
@@ -42,6 +40,7 @@ void WriteDecoder::forget_retired() {
 void WriteDecoder::take_known(Intake& intake) {
   std::size_t next = 0;
   for (Entry& entry : entries_) {
+    if (next + kPrefetchAhead < known_.size()) __builtin_prefetch(&known_[next + kPrefetchAhead]);
     entry.known = next < known_.size() && known_[next].key == entry.key ? next : find(entry.key);
     if (entry.known != kUnknown) next = entry.known + 1;
   }

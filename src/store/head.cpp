@@ -12,7 +12,6 @@ constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
 constexpr Millis kReachInSamples = 12;
 constexpr Millis kLongestReach = 3 * kHour;
-constexpr std::size_t kPrefetchAhead = 24;
 
 void decode(const Series& series, Interval when, const auto& target) {
   Points* points = nullptr;
@@ -174,6 +173,7 @@ void Head::mark(Series& series, Millis at) {
 void Head::append(std::span<const StoredSample> samples) {
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (i + 2 * kPrefetchAhead < samples.size()) prefetch(samples[i + 2 * kPrefetchAhead].series);
     if (i + kPrefetchAhead < samples.size()) {
       const Series& soon = *samples[i + kPrefetchAhead].series;
       soon.log.prefetch_end();

@@ -36,8 +36,10 @@ struct Series {
   SampleLog log;
 };
 
-// What a write touches of it.
-inline void prefetch(const Series* series) {
+// A write waits mostly for memory, so each loop over series asks for the one that is this far ahead.
+inline constexpr std::size_t kPrefetchAhead = 16;
+// GCC takes a function that only prefetches for one that does nothing, and drops the call.
+[[gnu::always_inline]] inline void prefetch(const Series* series) {
   if (series == nullptr) return;
   for (const std::size_t offset : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<const char*>(series) + offset);
 }

@@ -106,7 +106,9 @@ void Journal::encode(std::span<const StoredSample> samples) {
   Encoder out(record_, nullptr);
   if (described_ == 0) out(kForgetSeries);
   Millis before = 0;
-  for (const auto& [series, at, value] : samples) {
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (i + kPrefetchAhead < samples.size()) __builtin_prefetch(&samples[i + kPrefetchAhead].series->journal_id);
+    const auto& [series, at, value] = samples[i];
     if (series->journal_epoch != epoch_) {
       series->journal_epoch = epoch_;
       series->journal_id = described_++;

@@ -47,7 +47,7 @@ class SampleLog {
     std::string().swap(bytes_);
     *this = {};
   }
-  void prefetch_end() const { __builtin_prefetch(bytes_.data() + bytes_.size(), 1); }
+  [[gnu::always_inline]] void prefetch_end() const { __builtin_prefetch(bytes_.data() + bytes_.size(), 1); }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
   [[nodiscard]] bool empty() const { return bytes_.empty(); }
