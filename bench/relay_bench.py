@@ -13,6 +13,7 @@ STEP = 30
 
 def cost(server: Server) -> tuple[float, float]:
     """CPU-seconds, and the peak of memory in MiB."""
+    assert server.process
     return cpu_seconds(server.process.pid), peak_mebibytes(server.process.pid)
 
 
@@ -34,7 +35,8 @@ def measure(store: Embedded, folder: Path, nodes: int, times: range) -> None:
         began = time.monotonic()
         assert len(server.ask("series", node="node-1", step="1m", **window)["series"]) == GPUS
         chart = (time.monotonic() - began) * 1000
-        print(f"{type(store).__name__}: {seconds:.0f} s, {cpu:.1f} CPU-s, {memory:.0f} MiB; a node's chart {chart:.0f} ms")
+        print(f"{type(store).__name__}: {seconds:.0f} s, {cpu:.1f} CPU-s, {memory:.0f} MiB")
+        print(f"  a node's chart: {chart:.0f} ms")
     if not store.external:
         return
     with store.server(folder / "second", settle="3s") as server:

@@ -148,6 +148,10 @@ Status Forwarder::repair(const Batch& batch) {
     all.append(block.missing, span_of(block.entry));
     ++blocks;
   }
+  if (blocks == 0) return {};
+  const std::string hour = format_minute(batch.front().entry.hour);
+  log_.note("resent", hour, LogLevel::kInfo,
+            fmt::format("{} lacks samples of the hour {} UTC: sending them again.", store_.name(), hour));
   GT_ASSIGN(const bool taken, write(all));
   for (const Block& block : batch) {
     if (!taken && blocks > 1 && block.lost == 0 && block.entry.attempts == 0) GT_TRY(write(block.missing));

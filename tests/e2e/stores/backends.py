@@ -81,7 +81,7 @@ class Influx(Embedded):
         found = self.query("SELECT count(residency) FROM gputally_sample")
         return found[0]["values"][0][1] if found else 0
 
-    def lose_sm_activity(self):
+    def lose_samples(self):
         self.query("DROP SERIES FROM gputally_sample WHERE gpu = '0'")
 
 
@@ -102,7 +102,7 @@ class Victoria(Embedded):
     def count_residency(self):
         return sum(len(each["values"]) for each in peers.query(self.url, "gputally_sample_residency[2d]"))
 
-    def lose_sm_activity(self):
+    def lose_samples(self):
         peers.get(self.url + "/api/v1/admin/tsdb/delete_series?match[]=gputally_sample_sm_active")
 
 

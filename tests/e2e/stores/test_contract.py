@@ -35,7 +35,8 @@ def split(whole):
     for sample in whole.samples:
         labels, minute = dict(sample[0]), (sample[1] // 1000 - START) // 60
         field = labels.get("Hostname") == "gappy" and labels["__name__"].endswith("SM_ACTIVE")
-        (late if field or labels["__name__"] == "kube_pod_labels" or 100 <= minute < 130 else early).samples.append(sample)
+        is_late = field or labels["__name__"] == "kube_pod_labels" or 100 <= minute < 130
+        (late if is_late else early).samples.append(sample)
     return early, late
 
 

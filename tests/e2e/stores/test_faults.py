@@ -84,12 +84,13 @@ def test_sigterm_sends_what_has_not_settled(store, tmp_path):
 def test_samples_that_the_store_has_lost_leave_the_ledger_alone(store, tmp_path):
     with store.server(tmp_path) as server:
         store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p")))
-        store.lose_sm_activity()
+        store.lose_samples()
         server.push(scene().gpu((0, 2), {"power": 50}, "a/p"))
         assert hours(server) == {"working": 2} and "no longer has all the samples" in notes(server)
         status, text = server.call("series", step="1m", **CHART)
         assert status == 404 and "no longer has all the samples" in text
-        assert "has lost samples" in store.wait(server, lambda status: status["refused_samples"] == 120, "them")["last_refusal"]
+        status = store.wait(server, lambda status: status["refused_samples"] == 120, "the late ones to be kept")
+        assert "has lost samples" in status["last_refusal"]
         assert hours(server.restart(server.config | {"thresholds": {"idle": "99%"}})) == {"working": 2}
 
 

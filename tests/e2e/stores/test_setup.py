@@ -140,10 +140,12 @@ def test_influxdb_2_and_3_on_a_mock(tmp_path, version, scheme, query):
     certificate = self_signed(tmp_path)
     with Influx(tmp_path / "store") as store, proxy(answer, certificate) as url:
         spec, env = f"influxdb+{url}/gpus?{query}", {"GPUTALLY_STORE_TOKEN": SECRET}
-        with store.server(tmp_path, "--retention", "2d", spec=spec, env=env, login={"ca_file": str(certificate[0])}) as server:
+        login = {"ca_file": str(certificate[0])}
+        with store.server(tmp_path, "--retention", "2d", spec=spec, env=env, login=login) as server:
             assert_round_trip(store, server)
             assert_keeps_secret(server)
-    bucket = {"orgID": "0123456789abcdef", "name": "gpus", "retentionRules": [{"type": "expire", "everySeconds": 176400}]}
+    rule = {"type": "expire", "everySeconds": 49 * 3600}
+    bucket = {"orgID": "0123456789abcdef", "name": "gpus", "retentionRules": [rule]}
     assert created == [bucket if version == 2 else {"db": "gpus", "retention_period": "49h"}]
 
 
