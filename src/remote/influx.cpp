@@ -32,6 +32,7 @@ class Influx : public RemoteStore {
         hours_(ceil_to(options.retention, kHour) / kHour + 1),
         endpoint_(options, options.version == 2 ? "Token" : "Bearer") {
     std::vector<std::string> tests;
+    tests.reserve(options.clusters.size());
     for (const std::string& cluster : options.clusters)
       tests.push_back("cluster = " + quoted(escape_text(cluster), '\''));
     if (!tests.empty()) clusters_ = fmt::format(" AND ({})", join(tests, " OR "));

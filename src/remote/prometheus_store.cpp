@@ -63,6 +63,7 @@ class PrometheusStore : public RemoteStore {
         endpoint_(options, "Bearer") {
     if (!options.tenant.empty()) headers_.emplace_back(options.tenant_header, options.tenant);
     std::vector<std::string> names;
+    names.reserve(options.clusters.size());
     for (const std::string& cluster : options.clusters) names.push_back(literal_pattern(escape_text(cluster)));
     if (!names.empty()) clusters_ = ",cluster=~" + quote_label_value(join(names, "|"));
   }

@@ -26,7 +26,7 @@ SubjectSamples by_subject(Observations all) {
 }
 
 Status read_one_shard(RemoteStore& store, std::span<const Shard> shard, Interval when, Observations& into) {
-  const Status outcome = store.read(shard, when, into);
+  Status outcome = store.read(shard, when, into);
   if (outcome || outcome.error().kind != ErrorKind::kLimit || when.length() <= kShortestRead) return outcome;
   const Millis middle = when.from + when.length() / 2;
   GT_TRY(read_one_shard(store, shard, {when.from, middle}, into));
@@ -54,7 +54,7 @@ Shard shard_of(const Subject& subject) {
 Status read_shards(RemoteStore& store, std::span<const Shard> shards, Interval when,
                    const std::function<Status(SubjectSamples&)>& visit) {
   Observations all;
-  const Status outcome = shards.size() == 1 ? read_one_shard(store, shards, when, all) : store.read(shards, when, all);
+  Status outcome = shards.size() == 1 ? read_one_shard(store, shards, when, all) : store.read(shards, when, all);
   if (outcome) {
     SubjectSamples found = by_subject(std::move(all));
     return visit(found);
