@@ -46,7 +46,7 @@ def test_an_outage_loses_nothing_and_is_never_a_zero(store, tmp_path):
 def test_a_full_journal_refuses_writes_until_the_store_is_back(store, tmp_path):
     store.stop()
     [more] = scene().gpu((0, 0.5), BUSY, "a/p", "n2").requests()
-    with store.server(tmp_path, buffer=64) as server:
+    with store.server(tmp_path, buffer=8) as server:
         [body] = Scene(start=START).gpu((0, 0.5), BUSY, "a/p").gpu((0, 0.5), BUSY, "a/p", index=1).requests()
         assert server.write(body)[0] == 204
         wait_for(lambda: server.write(body)[0] == 503, "the refusal")
