@@ -31,12 +31,13 @@ def measure(store: Embedded, folder: Path, nodes: int, times: range) -> None:
         fill(server.url, nodes, times, STORED)
         ledger = server.ask("ledger", **window)["groups"]
         wait_until_trimmed(server)
+        size = server.ask("expire", b"")["database_bytes"]  # which moves the journal into blocks
         seconds, (cpu, memory) = time.monotonic() - began, cost(server)
         began = time.monotonic()
         assert len(server.ask("series", node="node-1", step="1m", **window)["series"]) == GPUS
         chart = (time.monotonic() - began) * 1000
         print(f"{type(store).__name__}: {seconds:.0f} s, {cpu:.1f} CPU-s, {memory:.0f} MiB")
-        print(f"  a node's chart: {chart:.0f} ms")
+        print(f"  a node's chart: {chart:.0f} ms; the data folder: {size / 2**20:.1f} MiB")
     if not store.external:
         return
     with store.server(folder / "second", settle="3s") as server:
