@@ -130,6 +130,10 @@ Result<int> run_statement(const Arguments& arguments) {
                                   ? client.json(path + "/close", {}, std::optional<Json>(std::in_place))
                                   : client.json(path));
   if (arguments.format == "csv") {
+    if (const auto& notes = month["notes"].items(); !notes.empty() && month["closed_at"].is_null())
+      return fail(ErrorKind::kUnavailable,
+                  fmt::format("no CSV is given of figures that are not final. {}", notes.front().text()));
+    for (const Json& note : month["notes"].items()) say(note.text());
     const Json none = Json::object({});
     const Json rows = Json::list(month["teams"].items(), [&](Json bill) {
       for (const char* part : {"current", "closed", "adjustment"})

@@ -180,11 +180,7 @@ Result<Chart> plot(View& view, const ChartQuery& query, Millis step) {
   return made;
 }
 
-}  // namespace
-
-Result<Chart> chart(View& view, const ChartQuery& query) {
-  if (query.node.empty() && query.device.empty() && query.workload.empty())
-    return invalid("give a node, a device or a workload");
+Result<Chart> finest_plot(View& view, const ChartQuery& query) {
   if (query.step > 0) return plot(view, query, ceil_to(query.step, kSecond));
   const Millis step = choose_step(query.window);
   Result<Chart> fine = plot(view, query, step);
@@ -193,6 +189,17 @@ Result<Chart> chart(View& view, const ChartQuery& query) {
   GT_ASSIGN(Chart hourly, plot(view, query, kHour));
   hourly.note = fmt::format("These are hourly means, because {}.", fine.error().message);
   return hourly;
+}
+
+}  // namespace
+
+Result<Chart> chart(View& view, const ChartQuery& query) {
+  if (query.node.empty() && query.device.empty() && query.workload.empty())
+    return invalid("give a node, a device or a workload");
+  GT_ASSIGN(Chart made, finest_plot(view, query));
+  GT_ASSIGN(const auto caveats, view.caveats(made.window));
+  for (const std::string& caveat : caveats) made.note.append(made.note.empty() ? "" : " ").append(caveat);
+  return made;
 }
 
 }  // namespace gputally

@@ -26,7 +26,7 @@ struct Chart {
   Millis step = 0;
   bool from_samples = false;  // else from hourly means
   std::vector<Line> lines;
-  std::string note;  // why it is from hourly means, where the samples could not be read
+  std::string note;  // why the samples could not be read, or the hours are not final
 };
 
 Result<Chart> chart(View& view, const ChartQuery& query);

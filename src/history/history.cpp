@@ -204,7 +204,7 @@ Status History::read(const std::function<Status(Archive&, Reader&)>& work) {
     Status outcome = work(*archive_, reader);
     const std::optional<Reader::Lack> lack = reader.take_lack();
     if (!lack) return outcome;
-    GT_TRY(fetch(*lack, lock));
+    GT_TRY(fetch_for_query(*lack, lock));
   }
 }
 
@@ -215,9 +215,9 @@ Status History::change(Millis now, const std::function<Status(Archive&)>& work) 
   });
 }
 
-Status History::refresh(Millis now, Millis from) { return account(now, from, true); }
+Status History::refresh(Millis now, Millis from, Caveats* left) { return account(now, from, true, left); }
 
-Status History::account(Millis now, Millis from, bool may_fetch) {
+Status History::account(Millis now, Millis from, bool may_fetch, Caveats* left) {
   ++readers_;
   std::unique_lock lock(archive_mutex_);
   --readers_;
@@ -227,10 +227,12 @@ Status History::account(Millis now, Millis from, bool may_fetch) {
   for (const std::uint64_t round = rounds_; round == rounds_;) {
     GT_ASSIGN(const bool worked, bookkeeper_.work(from, now));
     if (bookkeeper_.pending().empty() && bookkeeper_.postponed().next(0, now) == nullptr) ++rounds_;
-    if (!worked && !(may_fetch && fetch_postponed(from, now, lock))) break;
+    if (!worked && !(may_fetch && await_postponed(from, now, lock))) break;
     lock.unlock();
     lock = wait_for_readers();
   }
+  if (left == nullptr) return {};
+  GT_ASSIGN(*left, present_caveats());
   return {};
 }
 
@@ -300,7 +302,7 @@ Status History::seal_while(Millis now, const std::function<Result<bool>(Millis)>
     GT_ASSIGN(const auto hour, archive_->oldest_hour());
     if (!hour) return {};
     GT_ASSIGN(const bool goes, wanted(*hour));
-    GT_ASSIGN(const bool kept, goes ? must_keep(*hour, now) : true);
+    GT_ASSIGN(const bool kept, goes ? must_keep(*hour) : true);
     if (kept) return {};
     std::unique_lock writers(write_mutex_);
     if (!checkpointed || *hour + kHour > sealing_before_) {
@@ -312,28 +314,36 @@ Status History::seal_while(Millis now, const std::function<Result<bool>(Millis)>
       continue;
     }
     writers.unlock();
+    GT_TRY(log_refused(*hour));
     std::set<Subject> machines;
     GT_TRY(archive_->transaction(now, [&]() -> Status {
       GT_ASSIGN(machines, archive_->seal(*hour));
       return {};
     }));
-    bookkeeper_.postponed().forget_before(*hour + kHour);
+    bookkeeper_.postponed().forget_before(*hour + kHour, bookkeeper_.pending());
     writers.lock();
     for (const Subject& machine : machines) seals_.add(machine, {*hour, *hour + kHour});
   }
 }
 
+Result<bool> History::over_size() {
+  if (options_.max_bytes == 0) return false;
+  GT_ASSIGN(const std::size_t size, archive_->size());
+  return size + journal_.bytes() > options_.max_bytes;
+}
+
 Status History::expire(Millis now, bool force) {
   const std::lock_guard only_one(checkpoint_mutex_);
   if (force) GT_TRY(checkpoint(now));
+  GT_TRY(trim_for_room(now));
   std::unique_lock writers(write_mutex_);
   const bool by_age = force || now - backfilled_at_ > kBackfillGrace;
   writers.unlock();
   const Status outcome = seal_while(now, [&](Millis hour) -> Result<bool> {
     if (by_age && hour + kHour <= now - options_.keep_samples) return true;
-    if (options_.max_bytes == 0 || hour + kYoungestSealed > now) return false;
-    GT_ASSIGN(const std::size_t size, archive_->size());
-    return size + journal_.bytes() > options_.max_bytes;
+    // With an external store, a block either can be trimmed or is the only copy.
+    if (archive_->stages() || hour + kYoungestSealed > now) return false;
+    return over_size();
   });
   writers.lock();
   sealing_before_ = 0;

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "history/bookkeeper.h"
+#include "history/caveats.h"
 #include "history/intake.h"
 #include "store/descriptor.h"
 #include "store/journal.h"
@@ -42,8 +43,9 @@ class History {
   // write() and sync().
   Result<Tally> store(Millis now, const Observations& observations, Millis known_before = 0);
 
-  // Accounts for all that was written before the call, in the hours from `from` on.
-  Status refresh(Millis now, Millis from = 0);
+  // Accounts for all that was written before the call, in the hours from `from` on. `left` is told which
+  // of them have to wait for an external store.
+  Status refresh(Millis now, Millis from = 0, Caveats* left = nullptr);
   // The archive is the caller's until `work` returns, so keep that short. Where it fails for lack of samples that
   // are in an external store, they are fetched and it runs again.
   Status read(const std::function<Status(Archive&, Reader&)>& work);
@@ -73,12 +75,16 @@ class History {
   Status stage(Millis now);
   // Durably, after their samples have been restored.
   Status account_again(DirtyHours hours, Millis now);
-  // Accounting stops asking a store that has failed, so that it does not hold up every query, until it hears this.
-  void store_answers();
+  // From now on another thread calls catch_up() and set_outage(), and so nobody else need wait long for the store.
+  void fetch_in_background();
+  // Fetches the samples of a few postponed hours, and accounts for them. False if there was nothing to fetch.
+  Result<bool> catch_up(Millis now);
+  // A store that has failed is not asked again, so that it holds up no query, until this is called with no error.
+  void set_outage(const Status& outcome);
+  bool store_down();
   // Until it is called with no error.
   void refuse_writes(Status reason);
-  // Why the ledger of that window is not yet what it will be, in sentences.
-  Result<std::vector<std::string>> caveats(Interval window);
+  Result<Caveats> caveats();
 
   LiveFleet& live() { return live_; }
   [[nodiscard]] const LedgerSettings& settings() const { return settings_; }
@@ -114,18 +120,26 @@ class History {
   Status check_space() const;
   Status flush(std::span<const Subject> subjects, Millis now);
   Status flush_all(Millis now);
-  Status account(Millis now, Millis from, bool may_fetch);
+  Status account(Millis now, Millis from, bool may_fetch, Caveats* left = nullptr);
   Status seal_while(Millis now, const std::function<Result<bool>(Millis hour)>& wanted);
   // Long work takes the archive with this, a step at a time, and so lets readers in.
   std::unique_lock<std::mutex> wait_for_readers();
 
-  // These two let go of the archive's `lock` while they wait. ErrorKind::kNotFound where the store has lost samples.
+  // These let go of the archive's `lock` while they wait. ErrorKind::kNotFound where the store has lost samples.
   Status fetch(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock);
+  Status fetch_for_query(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock);
+  // Both give false where there is nothing more to wait for.
   bool fetch_postponed(Millis from, Millis now, std::unique_lock<std::mutex>& lock);
+  bool await_postponed(Millis from, Millis now, std::unique_lock<std::mutex>& lock);
+
+  Result<Caveats> present_caveats();
   Status save_postponed(Millis now);
   Status load_postponed();
   Status release_fetched(Millis before, Millis now);
-  Result<bool> must_keep(Millis hour, Millis now);
+  Result<bool> over_size();
+  Status trim_for_room(Millis now);
+  Result<bool> must_keep(Millis hour);
+  Status log_refused(Millis hour);
 
   const std::filesystem::path folder_;
   const HistoryOptions options_;
@@ -136,10 +150,15 @@ class History {
 
   // Locks are taken in this order.
   std::recursive_mutex checkpoint_mutex_;
-  std::mutex archive_mutex_;  // guards the next three
+  std::mutex archive_mutex_;  // guards the next seven
   std::unique_ptr<Archive> archive_;
   Bookkeeper bookkeeper_;
   std::uint64_t rounds_ = 0;
+  bool in_background_ = false;
+  int fetching_queries_ = 0;
+  Millis query_patience_ = 0;              // on the steady clock, until when another query waits for its turn
+  std::optional<Millis> ledger_patience_;  // and until when accounting waits for catch_up()
+  std::condition_variable fetched_;
   std::mutex write_mutex_;  // guards the next five; seals_ changes only under both
   Journal journal_;
   Seals seals_;

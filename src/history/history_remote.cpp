@@ -2,16 +2,24 @@
 #include <fmt/core.h>
 
 #include "base/clock.h"
-#include "base/figures.h"
+#include "base/log.h"
 #include "history/history.h"
 
 namespace gputally {
 namespace {
 
 constexpr std::string_view kPostponedNote = "postponed";
+constexpr std::string_view kNoStore = " are in an external store, which is not configured";
+// Each holds one of the server's few workers.
+constexpr int kMostFetchingQueries = 2;
+constexpr Millis kPatience = kSecond;
+constexpr Millis kYoungestTrimmed = 4 * kHour;
 
-std::string from_to(Interval when) {
-  return fmt::format("from {} to {} UTC", format_minute(when.from), format_minute(when.to));
+std::chrono::milliseconds time_until(Millis steady) { return std::chrono::milliseconds(steady - steady_clock()); }
+
+// Whatever the store's reason, it is no fault of the caller's request or login.
+tl::unexpected<Error> out_of_reach(Interval hours, std::string_view reason) {
+  return fail(ErrorKind::kUnavailable, fmt::format("the samples {} are in the store: {}", from_to(hours), reason));
 }
 
 // Gives the run of hours for which the store has fewer samples than it once had.
@@ -31,16 +39,17 @@ Result<Interval> restore_all(Archive& archive, const SubjectSamples& found, Inte
 }  // namespace
 
 Status History::fetch(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock) {
-  const std::string what = "the samples " + from_to(lack.hours);
   if (!options_.remote) {
-    return fail(ErrorKind::kUnavailable, what + " are in an external store, which is not configured",
+    return fail(ErrorKind::kUnavailable, fmt::format("the samples {}{}", from_to(lack.hours), kNoStore),
                 "Ask the running server, or give a --config whose 'store' names it.");
   }
   lock.unlock();
   const Result<SubjectSamples> found = read_subjects(*options_.remote, lack.subjects, lack.hours);
   lock.lock();
-  // Whatever the store's reason, it is no fault of the caller's request or login.
-  if (!found) return fail(ErrorKind::kUnavailable, what + " are in the store: " + found.error().message);
+  if (!found) {
+    bookkeeper_.postponed().set_outage(found.error().message);
+    return out_of_reach(lack.hours, found.error().message);
+  }
   const Millis now = wall_clock();
   Interval lost;
   GT_TRY(archive_->transaction(now, [&]() -> Status {
@@ -53,12 +62,60 @@ Status History::fetch(const Reader::Lack& lack, std::unique_lock<std::mutex>& lo
               "Check that it keeps them as long as storage.samples says.");
 }
 
+Status History::fetch_for_query(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock) {
+  if (!in_background_) return fetch(lack, lock);
+  const std::optional<std::string>& outage = bookkeeper_.postponed().outage();
+  while (!outage && fetching_queries_ >= kMostFetchingQueries) {
+    if (steady_clock() >= query_patience_) return out_of_reach(lack.hours, "it has yet to answer earlier queries");
+    fetched_.wait_for(lock, time_until(query_patience_));
+  }
+  if (outage) return out_of_reach(lack.hours, *outage);
+  ++fetching_queries_;
+  query_patience_ = steady_clock() + kPatience;
+  Status outcome = fetch(lack, lock);
+  --fetching_queries_;
+  fetched_.notify_all();
+  return outcome;
+}
+
 bool History::fetch_postponed(Millis from, Millis now, std::unique_lock<std::mutex>& lock) {
   Postponed& postponed = bookkeeper_.postponed();
   const Postponed::Item* next = postponed.next(from, now);
   if (next == nullptr) return false;
+  if (!options_.remote) {
+    postponed.give_up(fmt::format("their samples{}", kNoStore), now);
+    return false;
+  }
   const Postponed::Item item = *next;
   postponed.resolve(item, fetch(item.lack, lock), now, bookkeeper_.pending());
+  return true;
+}
+
+// All callers share one wait, which starts anew only when catch_up() has run out of work.
+bool History::await_postponed(Millis from, Millis now, std::unique_lock<std::mutex>& lock) {
+  if (!in_background_) return fetch_postponed(from, now, lock);
+  if (bookkeeper_.postponed().next(from, now) == nullptr) return false;
+  const Millis until = ledger_patience_.value_or(steady_clock() + kPatience);
+  ledger_patience_ = until;
+  if (steady_clock() >= until) return false;
+  fetched_.wait_for(lock, time_until(until));
+  return true;
+}
+
+void History::fetch_in_background() {
+  const auto lock = wait_for_readers();
+  in_background_ = true;
+}
+
+Result<bool> History::catch_up(Millis now) {
+  auto lock = wait_for_readers();
+  const bool fetched = fetch_postponed(0, now, lock);
+  if (bookkeeper_.postponed().next(0, now) == nullptr) ledger_patience_.reset();
+  if (!fetched) return false;
+  fetched_.notify_all();
+  lock.unlock();
+  GT_TRY(account(now, 0, false));
+  ++version_;
   return true;
 }
 
@@ -89,9 +146,6 @@ Status History::load_postponed() {
 // Accounting again for all of history must not bring it all into the folder at once.
 Status History::release_fetched(Millis before, Millis now) {
   const auto lock = wait_for_readers();
-  const Postponed& postponed = bookkeeper_.postponed();
-  if (postponed.store_down())
-    return fail(ErrorKind::kUnavailable, "the thresholds cannot be changed now: " + postponed.reason());
   return archive_->transaction(now, [&]() -> Status {
     for (bool more = true; more;) {
       GT_ASSIGN(more, archive_->staging().trim_confirmed({0, before}, {now, kEndOfTime}));
@@ -100,12 +154,33 @@ Status History::release_fetched(Millis before, Millis now) {
   });
 }
 
-Result<bool> History::must_keep(Millis hour, Millis now) {
+Status History::trim_for_room(Millis now) {
+  for (bool more = true; more;) {
+    const auto lock = wait_for_readers();
+    GT_ASSIGN(more, archive_->stages() ? over_size() : false);
+    if (!more) break;
+    GT_ASSIGN(const auto rebuild, archive_->rebuild());
+    const Millis before = floor_to(std::min(now - kYoungestTrimmed, rebuild ? rebuild->needed_from() : now), kHour);
+    GT_TRY(archive_->transaction(now, [&]() -> Status {
+      GT_ASSIGN(more, archive_->staging().trim_confirmed({0, before}, {0, kEndOfTime}));
+      return {};
+    }));
+  }
+  return {};
+}
+
+Result<bool> History::must_keep(Millis hour) {
   GT_ASSIGN(const auto rebuild, archive_->rebuild());
-  if ((rebuild && hour >= rebuild->needed_from()) || bookkeeper_.postponed().awaits(hour)) return true;
-  if (!archive_->stages() || hour + kHour <= now - options_.keep_samples) return false;
+  return (rebuild && hour >= rebuild->needed_from()) || (archive_->stages() && bookkeeper_.postponed().awaits(hour));
+}
+
+Status History::log_refused(Millis hour) {
+  if (!archive_->stages()) return {};
   GT_ASSIGN(const Staging::Totals totals, archive_->staging().totals({hour, hour + kHour}));
-  return totals.oldest_unconfirmed.has_value();
+  if (totals.refused_samples == 0) return {};
+  log_warning("{} samples of the hour {} UTC have expired, and the store never took them. The ledger keeps that hour.",
+              totals.refused_samples, format_minute(hour));
+  return {};
 }
 
 Status History::change_lazily(Millis now, const std::function<Status(Archive&)>& work) {
@@ -128,9 +203,14 @@ Status History::account_again(DirtyHours hours, Millis now) {
   return change(now, [&](Archive&) { return save_postponed(now); });
 }
 
-void History::store_answers() {
+void History::set_outage(const Status& outcome) {
   const auto lock = wait_for_readers();
-  bookkeeper_.postponed().try_again();
+  bookkeeper_.postponed().set_outage(outcome ? std::nullopt : std::optional(outcome.error().message));
+}
+
+bool History::store_down() {
+  const auto lock = wait_for_readers();
+  return bookkeeper_.postponed().outage().has_value();
 }
 
 void History::refuse_writes(Status reason) {
@@ -138,22 +218,13 @@ void History::refuse_writes(Status reason) {
   writable_ = std::move(reason);
 }
 
-Result<std::vector<std::string>> History::caveats(Interval window) {
-  return ask([&](Archive& archive) -> Result<std::vector<std::string>> {
-    std::vector<std::string> found;
-    GT_ASSIGN(const auto rebuild, archive.rebuild());
-    // A default window ends where the ledger does, which is where the rebuild has got to.
-    if (rebuild && window.to >= rebuild->at && window.from < rebuild->until) {
-      found.push_back(fmt::format("These figures are incomplete: the ledger is being rebuilt from the store ({} done).",
-                                  percent(rebuild->share())));
-    }
-    const Postponed& postponed = bookkeeper_.postponed();
-    if (const Interval hours = postponed.within(window); !hours.empty()) {
-      found.push_back(fmt::format("Some hours {} stand as they were, without late samples or new thresholds: {}.",
-                                  from_to(hours), postponed.reason()));
-    }
-    return found;
-  });
+Result<Caveats> History::present_caveats() {
+  GT_ASSIGN(const auto rebuild, archive_->rebuild());
+  return Caveats{rebuild, bookkeeper_.postponed().hours(), bookkeeper_.postponed().reason()};
+}
+
+Result<Caveats> History::caveats() {
+  return ask([&](Archive&) { return present_caveats(); });
 }
 
 }  // namespace gputally

@@ -20,7 +20,7 @@ void Postponed::add(Item item) {
 }
 
 const Postponed::Item* Postponed::next(Millis from, Millis now) const {
-  if (store_down_) return nullptr;
+  if (outage_) return nullptr;
   for (const auto& [key, item] : items_) {
     if (item.hours.to > from && std::abs(now - item.lost_at) > kRetryLost) return &item;
   }
@@ -35,10 +35,17 @@ void Postponed::resolve(const Item& item, const Status& outcome, Millis now, Dir
     items_.erase(kept);
     return;
   }
-  reason_ = outcome.error().message;
-  const bool lost = outcome.error().kind == ErrorKind::kNotFound;
-  if (lost) kept->second.lost_at = now;
-  store_down_ = !lost;
+  if (outcome.error().kind == ErrorKind::kNotFound) {
+    kept->second.lost_at = now;
+    loss_ = outcome.error().message;
+  } else if (!outage_) {
+    outage_ = outcome.error().message;
+  }
+}
+
+void Postponed::give_up(std::string reason, Millis now) {
+  for (auto& [key, item] : items_) item.lost_at = now;
+  loss_ = std::move(reason);
 }
 
 bool Postponed::awaits(Millis hour) const {
@@ -47,20 +54,35 @@ bool Postponed::awaits(Millis hour) const {
   });
 }
 
-void Postponed::forget_before(Millis at) {
-  std::erase_if(items_, [at](const auto& entry) { return entry.second.hours.to <= at; });
+void Postponed::forget_before(Millis at, DirtyHours& pending) {
+  for (auto entry = items_.begin(); entry != items_.end();) {
+    Item& item = entry->second;
+    if (std::min(item.hours.to, item.lack.hours.to) > at) {
+      ++entry;
+      continue;
+    }
+    item.hours.from = std::max(item.hours.from, at);
+    mark_item(item, pending);
+    entry = items_.erase(entry);
+  }
 }
 
 void Postponed::mark(DirtyHours& into) const {
   for (const auto& [key, item] : items_) mark_item(item, into);
 }
 
-Interval Postponed::within(Interval window) const {
-  Interval hours;
+std::vector<Interval> Postponed::hours() const {
+  std::vector<Interval> found;
   for (const auto& [key, item] : items_) {
-    if (!item.hours.within(window).empty()) hours = hours.spanning(item.hours);
+    if (found.empty() || found.back() != item.hours) found.push_back(item.hours);
   }
-  return hours;
+  return found;
+}
+
+std::string Postponed::reason() const {
+  if (outage_) return "their samples are in the store: " + *outage_;
+  const bool lost = std::ranges::any_of(items_, [](const auto& entry) { return entry.second.lost_at != 0; });
+  return lost ? loss_ : "their samples are being fetched from the store";
 }
 
 }  // namespace gputally

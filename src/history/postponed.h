@@ -22,24 +22,27 @@ class Postponed {
   [[nodiscard]] const Item* next(Millis from, Millis now) const;
   // What fetching for it gave. On success it moves to `pending`.
   void resolve(const Item& item, const Status& outcome, Millis now, DirtyHours& pending);
-  [[nodiscard]] bool store_down() const { return store_down_; }
-  void try_again() { store_down_ = false; }
+  // As if the store had lost the samples of all of them.
+  void give_up(std::string reason, Millis now);
+  // Why the store is taken to be down; none while it is not.
+  [[nodiscard]] const std::optional<std::string>& outage() const { return outage_; }
+  void set_outage(std::optional<std::string> reason) { outage_ = std::move(reason); }
 
   // Whether that hour's samples may yet be needed.
   [[nodiscard]] bool awaits(Millis hour) const;
-  void forget_before(Millis at);
+  // The hours before `at` are sealed. Later ones that waited only for their samples move to `pending`.
+  void forget_before(Millis at, DirtyHours& pending);
   void mark(DirtyHours& into) const;
-  // The run of hours that covers those within `window`.
-  [[nodiscard]] Interval within(Interval window) const;
-  [[nodiscard]] const std::string& reason() const { return reason_; }
+  [[nodiscard]] std::vector<Interval> hours() const;
+  [[nodiscard]] std::string reason() const;
 
  private:
   using Key = std::tuple<Interval, Subject>;
   static Key key_of(const Item& item) { return {item.hours, *item.subjects.begin()}; }
 
   std::map<Key, Item> items_;
-  bool store_down_ = false;
-  std::string reason_ = "their samples are being fetched from the store";
+  std::optional<std::string> outage_;
+  std::string loss_;  // the last
 };
 
 }  // namespace gputally

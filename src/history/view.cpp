@@ -94,7 +94,23 @@ bool View::sees(const std::string& cluster, const Owner& owner, Millis at) const
   return scope_.all || (owner.known() && scope_.teams.contains(team_of(cluster, owner, at)));
 }
 
-Status View::refresh() { return std::exchange(fresh_, true) ? Status() : history_.refresh(now_); }
+Status View::refresh() {
+  return std::exchange(fresh_, true) ? Status() : history_.refresh(now_, 0, &caveats_.emplace());
+}
+
+Result<std::vector<std::string>> View::caveats(Interval window) {
+  if (caveats_) return caveats_->of(window);
+  GT_ASSIGN(const Caveats present, history_.caveats());
+  return present.of(window);
+}
+
+Status View::require_final(Interval window) {
+  GT_TRY(refresh());
+  GT_ASSIGN(const auto found, caveats(window));
+  if (found.empty()) return {};
+  return fail(ErrorKind::kUnavailable, "no CSV is given of figures that are not final. " + found.front(),
+              "Ask again later, or for another format, which has the figures with this note.");
+}
 
 Status View::refresh_only(Millis from) {
   fresh_ = true;
@@ -176,7 +192,7 @@ Status View::finish(Audit& audit) {
     audit.notes.assign(1, "Nothing is recorded in this window.");
   if (audit.report.window.from < kept)
     audit.notes.push_back(fmt::format("The ledger before {} has expired.", format_date(kept)));
-  GT_ASSIGN(const auto caveats, history_.caveats(audit.report.window));
+  GT_ASSIGN(const auto caveats, this->caveats(audit.report.window));
   audit.notes.insert(audit.notes.begin(), caveats.begin(), caveats.end());
   if (simulated_) audit.notes.emplace_back("This fleet is simulated. None of its figures are real.");
   if (scope_.all) return {};
@@ -388,7 +404,7 @@ Status View::close(Month month, const std::string& by) {
   GT_ASSIGN(const Millis kept, ledger_from());
   if (when.from < kept) return invalid(fmt::format("the ledger before {} has expired", format_date(kept)));
   GT_ASSIGN(const Audit bills, report(when, GroupBy::kTeam));
-  GT_ASSIGN(const auto caveats, history_.caveats(when));
+  GT_ASSIGN(const auto caveats, this->caveats(when));
   if (!caveats.empty())
     return fail(ErrorKind::kUnavailable, fmt::format("{} cannot be closed yet", month.name()), caveats.front());
   if (bills.report.groups.empty()) return invalid(fmt::format("nothing is recorded in {}", month.name()));

@@ -59,7 +59,9 @@ class View {
   // The runs of clock hours in which anything was recorded, up to now.
   Result<std::vector<Interval>> recorded(Interval window);
   // Why the window's figures are not yet final: an external store is being read, or cannot be.
-  Result<std::vector<std::string>> caveats(Interval window) { return history_.caveats(window); }
+  Result<std::vector<std::string>> caveats(Interval window);
+  // Fails where there are caveats. For CSV, which has no room for them and goes into bills.
+  Status require_final(Interval window);
   // What was before this has expired.
   Result<Millis> ledger_from();
   // From here on there are samples.
@@ -110,6 +112,8 @@ class View {
   Scope scope_;
   Millis now_;
   bool simulated_;
+  // From before the figures were read, so that they cannot be older than these say.
+  std::optional<Caveats> caveats_;
   bool fresh_ = false;
   std::set<std::string> demand_clusters_{""};  // pods also wait in hours in which a cluster has no GPU node
 };

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/clock.h"
 #include "base/figures.h"
 #include "base/log.h"
 
@@ -15,8 +16,15 @@ constexpr Millis kContextAfter = 3 * kHour;
 constexpr Millis kAccountedAtOnce = 6 * kHour;
 constexpr std::size_t kBlocksInATransaction = 48;
 constexpr std::size_t kSamplesInAQuery = 400'000;
+// Just under the least that store.timeout can be.
+constexpr Millis kShortestTimeout = 900;
 
 }  // namespace
+
+Status probe(RemoteStore& store, Millis now) {
+  Observations found;
+  return store.read(std::array<Shard, 1>{}, {now - kSecond, now}, found);
+}
 
 Result<bool> Rebuilder::skip_empty(Millis until) {
   for (const auto& [known, length] : {std::pair(&month_until_, kWidestLook), {&day_until_, kDay}}) {
@@ -29,11 +37,26 @@ Result<bool> Rebuilder::skip_empty(Millis until) {
   return false;
 }
 
+// A timeout, ours or a proxy's, looks like a store that hangs, but for a small query that is answered.
+bool Rebuilder::narrow(Millis took, Millis now) {
+  if (took < kShortestTimeout || width_ == 1 || !probe(store_, now)) return false;
+  too_slow_ = took;
+  width_ = std::max<std::size_t>(1, width_ / 4);
+  log_info("A query of {} took too long: asking for less at once.", store_.name());
+  return true;
+}
+
+// By small steps, since one thin hour says little about the next.
+void Rebuilder::fit_width() {
+  if (read_.samples == 0) return;
+  if (width_ < kShards && 4 * read_.slowest < too_slow_) width_ *= 2;
+  while (width_ > 1 && read_.samples * width_ / kShards > kSamplesInAQuery) width_ /= 2;
+}
+
 Status Rebuilder::restore_hour(Millis now) {
   const Interval hour{next_, next_ + kHour};
   std::vector<Shard> all(kShards);
   std::iota(all.begin(), all.end(), 0);
-  std::size_t total = 0;
   const auto restore = [&](const SubjectSamples& found) -> Status {
     for (auto next = found.begin(); next != found.end();) {
       GT_TRY(history_.change_lazily(now, [&](Archive& archive) -> Status {
@@ -42,7 +65,7 @@ Status Rebuilder::restore_hour(Millis now) {
           if (count == 0) continue;
           const Result<bool> whole = archive.restore(next->first, hour.from, next->second, now);
           if (!whole) return fail(whole.error());
-          total += count;
+          read_.samples += count;
           for (const Millis touched : {hour.from - kHour, hour.from, hour.to}) touched_[touched].insert(next->first);
         }
         return {};
@@ -50,10 +73,17 @@ Status Rebuilder::restore_hour(Millis now) {
     }
     return {};
   };
-  for (std::size_t first = 0; first < all.size(); first += width_)
-    GT_TRY(read_shards(store_, std::span(all).subspan(first, width_), hour, restore));
-  for (width_ = kShards; width_ > 1 && total * width_ / kShards > kSamplesInAQuery;) width_ /= 2;
-  if (total > 0 && first_ == 0) first_ = next_;
+  while (read_.shards < all.size()) {
+    const Millis started = steady_clock();
+    Status outcome = read_shards(store_, std::span(all).subspan(read_.shards, width_), hour, restore);
+    const Millis took = steady_clock() - started;
+    if (!outcome) return narrow(took, now) ? Status() : outcome;
+    read_.shards += width_;
+    read_.slowest = std::max(read_.slowest, took);
+  }
+  fit_width();
+  if (read_.samples > 0 && first_ == 0) first_ = next_;
+  read_ = {};
   next_ = hour.to;
   return {};
 }
@@ -70,7 +100,9 @@ Status Rebuilder::account(Rebuild& progress, Millis now) {
   GT_TRY(history_.change(
       now, [&](Archive& archive) { return archive.set_rebuild(done ? std::nullopt : std::optional(progress)); }));
   if (done && progress.from == 0) {
-    log_info("{} holds no history yet.", store_.name());
+    log_warning("{} holds no history{}. If it should, check {}, and start again with an empty data folder.",
+                store_.name(), history_.options().clusters.empty() ? "" : " of these clusters",
+                history_.options().clusters.empty() ? "the URL" : "the URL and --match");
   } else if (done) {
     log_info("Rebuilt the ledger from {} UTC on.", format_minute(progress.from));
   } else if (const int tenths = static_cast<int>(10 * progress.share());

@@ -4,6 +4,9 @@
 
 namespace gputally {
 
+// The smallest query there is.
+Status probe(RemoteStore& store, Millis now);
+
 // Fills a new data folder from the store, oldest hour first, and accounts for it. It resumes after a restart.
 // One thread at a time.
 class Rebuilder {
@@ -16,6 +19,9 @@ class Rebuilder {
  private:
   Result<bool> skip_empty(Millis until);
   Status restore_hour(Millis now);
+  // After a query has failed, which `took` so long. False where its size was not the cause.
+  bool narrow(Millis took, Millis now);
+  void fit_width();
   Status account(Rebuild& progress, Millis now);
 
   History& history_;
@@ -23,9 +29,15 @@ class Rebuilder {
   Millis next_ = 0;         // the hour to read
   Millis month_until_ = 0;  // the store may hold something between `next_` and these
   Millis day_until_ = 0;
-  Millis first_ = 0;         // the oldest hour that had samples
-  std::size_t width_ = 256;  // shards in a query
-  DirtyHours touched_;       // not yet accounted for
+  Millis first_ = 0;              // the oldest hour that had samples
+  std::size_t width_ = 256;       // shards in a query
+  Millis too_slow_ = kEndOfTime;  // how long the last query took that was too large
+  struct {
+    std::size_t shards = 0;
+    std::size_t samples = 0;
+    Millis slowest = 0;
+  } read_;              // of the next hour, so far
+  DirtyHours touched_;  // not yet accounted for
   int logged_tenths_ = 0;
 };
 

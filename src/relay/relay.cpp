@@ -4,41 +4,68 @@
 
 #include "base/clock.h"
 #include "base/figures.h"
+#include "base/text.h"
 
 namespace gputally {
 namespace {
 
 constexpr Millis kRetry = 10 * kSecond;
+constexpr Millis kGlance = 50;
 // Kubernetes kills a pod 30 s after asking it to stop.
 constexpr auto kLongestDrain = std::chrono::seconds(20);
 constexpr Millis kLongestWaitToShow = 10 * kSecond;
 constexpr const char* kKind = "store";
 constexpr const char* kForwarding = "forwarding";
 constexpr const char* kRebuilding = "rebuild";
+constexpr const char* kFetching = "fetching";
+constexpr std::string_view kClustersNote = "store clusters";
+
+std::string clusters_of(const HistoryOptions& options) {
+  const std::vector<std::string> names(options.clusters.begin(), options.clusters.end());
+  return names.empty() ? "all clusters" : "'" + join(names, "', '") + "'";
+}
+
+// What has not reached the store cannot leave the folder, so only refusing writes keeps that to its size.
+RelayOptions within_size(RelayOptions options, std::size_t size) {
+  if (size > 0) options.buffer = std::min(options.buffer, size);
+  return options;
+}
 
 }  // namespace
 
 Status bind_store(History& history, const std::string& name, bool chosen, Millis now) {
   GT_ASSIGN(const std::string before, history.ask(&Archive::store_name));
-  if (before == name) return {};
-  if (!chosen) {
+  GT_ASSIGN(const auto matched, history.ask([](Archive& archive) { return archive.note(kClustersNote); }));
+  const std::string clusters = clusters_of(history.options());
+  if (before == name && (name.empty() || matched.value_or(clusters) == clusters)) return {};
+  if (before != name && !chosen) {
     return invalid(fmt::format("this data folder keeps its samples in {}", before),
                    "Name that store again. With --store embedded the ledger stays, and those samples cannot be read.");
   }
-  if (!before.empty())
+  if (before == name) {
+    log_warning("--match has changed from {} to {}.", matched.value_or(""), clusters);
+  } else if (!before.empty()) {
     log_warning("The samples were kept in {}. Those that have left the data folder are not copied.", before);
+  }
   const bool journalled = history.health().memory_bytes > 0;
   return history.change(now, [&](Archive& archive) -> Status {
     GT_ASSIGN(const Interval ledger, archive.hours().extent());
     GT_ASSIGN(const auto oldest, archive.oldest_hour());
+    GT_ASSIGN(const auto unfinished, archive.rebuild());
     const HistoryOptions& options = history.options();
     if (name.empty()) {
       GT_TRY(archive.set_rebuild(std::nullopt));
-    } else if (ledger.empty() && !oldest && !journalled) {
+    } else if (unfinished || (ledger.empty() && !oldest && !journalled)) {
       GT_TRY(archive.set_rebuild(Rebuild{.at = ceil_to(std::max(kDay, now - options.keep_ledger), kHour),
                                          .until = ceil_to(now + options.future, kHour)}));
+    } else {
+      log_warning(
+          "Any history that {} already holds is not read, because this data folder has its own. To rebuild the ledger "
+          "from it, start with an empty data folder.",
+          name);
     }
-    return archive.set_store_name(name);
+    GT_TRY(archive.set_note(kClustersNote, clusters));
+    return before == name ? Status() : archive.set_store_name(name);
   });
 }
 
@@ -46,9 +73,11 @@ Relay::Relay(History& history, FeedBoard& board, RelayOptions options)
     : history_(history),
       board_(board),
       store_(*history.options().remote),
-      options_(options),
+      options_(within_size(options, history.options().max_bytes)),
       forwarder_(history, store_, options),
       rebuilder_(history, store_) {
+  history_.fetch_in_background();
+  fetching_.emplace([this] { return fetch(); });
   forwarding_.emplace([this] { return forward(); });
   rebuilding_.emplace([this] { return rebuild(); });
 }
@@ -62,6 +91,7 @@ Relay::~Relay() {
   interrupt();
   forwarding_.reset();
   rebuilding_.reset();
+  fetching_.reset();
   store_.interrupt(false);
   std::future<Status> drained = std::async(std::launch::async, [this] { return drain(); });
   if (drained.wait_for(kLongestDrain) == std::future_status::timeout) store_.interrupt(true);
@@ -98,13 +128,17 @@ Status Relay::limit_writes(Millis now) {
   limited_at_ = now;
   GT_ASSIGN(const Staging::Totals waiting, totals(now));
   const bool full = std::cmp_greater(waiting.unconfirmed_bytes, options_.buffer);
+  const char* limit = options_.buffer == history_.options().max_bytes ? "storage.size" : "store.buffer";
   history_.refuse_writes(
       !full ? Status()
             : fail(ErrorKind::kUnavailable,
-                   fmt::format("the journal is full: {} of samples have not reached {}, and store.buffer is {}",
-                               format_bytes(static_cast<double>(waiting.unconfirmed_bytes)), store_.name(),
+                   fmt::format("the journal is full: {} of samples have not reached {}, and {} is {}",
+                               format_bytes(static_cast<double>(waiting.unconfirmed_bytes)), store_.name(), limit,
                                format_bytes(static_cast<double>(options_.buffer))),
-                   "Bring the store back, or raise store.buffer. Writes resume by themselves."));
+                   fmt::format(
+                       "{}, or raise {}. Writes resume by themselves.",
+                       waiting.refused_samples > 0 ? "Have the store take what it refuses" : "Bring the store back",
+                       limit)));
   return {};
 }
 
@@ -130,8 +164,7 @@ Result<bool> Relay::work(Millis now) {
   if (worked) return true;
   GT_TRY(limit_writes(now));
   // So that a store that cannot be read shows as down before it is needed.
-  Observations probe;
-  GT_TRY(store_.read(std::array<Shard, 1>{}, {now - kSecond, now}, probe));
+  GT_TRY(probe(store_, now));
   return false;
 }
 
@@ -142,7 +175,7 @@ Millis Relay::forward() {
   // Writes can work while reads do not, so a failure stands until a round has ended, or has gone on for long.
   const bool busy = more.value_or(false);
   if (busy && failed_at_ && std::abs(now - *failed_at_) < 2 * options_.settle) return 0;
-  if (more && (!busy || failed_at_)) history_.store_answers();
+  failing_ = !more;
   failed_at_ = more ? std::nullopt : std::optional(now);
   board_.report(kKind, kForwarding, more ? Status() : fail(more.error()), now);
   if (busy) return 0;
@@ -160,6 +193,23 @@ Millis Relay::rebuild() {
   }
   board_.report(kKind, kRebuilding, more ? Status() : fail(more.error()), now);
   return more ? 0 : std::min(options_.settle / 2, kRetry);
+}
+
+Millis Relay::fetch() {
+  const Millis now = wall_clock();
+  // Reads can work while writes do not, so only a read says whether queries may ask the store.
+  if (std::abs(now - probed_at_) > std::min(options_.settle / 2, kRetry) && (failing_ || history_.store_down())) {
+    history_.set_outage(probe(store_, now));
+    probed_at_ = wall_clock();
+  }
+  const Result<bool> more = history_.catch_up(now);
+  if (stopping_) return kHour;
+  if (more) {
+    board_.forget(kKind, kFetching);
+    return *more ? 0 : kGlance;
+  }
+  board_.report(kKind, kFetching, fail(more.error()), now);
+  return kSecond;
 }
 
 Result<Relay::Health> Relay::health(Millis now) {

@@ -11,7 +11,7 @@ namespace gputally {
 // A folder that has no history is then rebuilt from it. Unless `chosen`, a folder that has a store refuses to leave it.
 Status bind_store(History& history, const std::string& name, bool chosen, Millis now);
 
-// Runs the forwarder and the rebuilder for the history's external store.
+// Runs the forwarder and the rebuilder for the history's external store, and fetches for its postponed hours.
 class Relay {
  public:
   Relay(History& history, FeedBoard& board, RelayOptions options);
@@ -35,6 +35,7 @@ class Relay {
  private:
   Millis forward();
   Millis rebuild();
+  Millis fetch();
   Result<bool> work(Millis now);
   Status limit_writes(Millis now);
   Result<Staging::Totals> totals(Millis now);
@@ -49,9 +50,12 @@ class Relay {
   std::optional<Millis> round_;  // when the one in progress began
   Millis limited_at_ = 0;
   std::optional<Millis> failed_at_;
+  Millis probed_at_ = 0;
+  std::atomic<bool> failing_ = false;  // the forwarder
   std::atomic<bool> stopping_ = false;
   std::optional<Ticker> forwarding_;
   std::optional<Ticker> rebuilding_;
+  std::optional<Ticker> fetching_;
 };
 
 }  // namespace gputally

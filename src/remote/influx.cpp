@@ -114,13 +114,24 @@ class Influx : public RemoteStore {
     return reply;
   }
 
+  void log_created() const {
+    log_warning(
+        "Created {}, which did not exist. If another was meant, name it, and start with an empty data folder to read "
+        "its history.",
+        name());
+  }
+
   Status prepare_policy() {
     const std::string database = quoted(options_.database, '"');
     const std::string duration =
         fmt::format("DURATION {}h REPLICATION 1 SHARD DURATION {}", hours_, hours_ < 48 ? "1h" : "1d");
     const Result<Json> policies = query("SHOW RETENTION POLICIES ON " + database);
     if (!policies && !contains(policies.error().message, "database not found")) return fail(policies.error());
-    if (!policies) return run(fmt::format("CREATE DATABASE {} WITH {} NAME {}", database, duration, kPolicy));
+    if (!policies) {
+      GT_TRY(run(fmt::format("CREATE DATABASE {} WITH {} NAME {}", database, duration, kPolicy)));
+      log_created();
+      return {};
+    }
     for (const Json& result : (*policies)["results"].items()) {
       for (const Json& series : result["series"].items()) {
         for (const Json& row : series["values"].items()) {
@@ -157,6 +168,7 @@ class Influx : public RemoteStore {
   Status create(const std::string& path, const Json& body, int exists) {
     GT_ASSIGN(const HttpResponse response,
               endpoint_.send({options_.url + path, {{"Content-Type", "application/json"}}, body.dump()}));
+    if (response.status / 100 == 2) log_created();
     // The hosted editions of version 3 have no such route.
     const bool fine = response.status / 100 == 2 || response.status == exists || response.status == 404;
     return fine ? Status() : endpoint_.unexpected(response);

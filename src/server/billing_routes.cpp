@@ -72,6 +72,7 @@ Result<Reply> explain(const Services& services, const Call& call) {
     return fail(ErrorKind::kDenied, "that is not one of your teams");
   GT_ASSIGN(const std::vector<Charge> found, charges(view, team, window));
   if (format == "csv") {
+    GT_TRY(view.require_final(window));
     return Reply{.content_type = "text/csv; charset=utf-8",
                  .body = to_csv(Json::list(found, charge_json), charge_json({})),
                  .headers = {{"Content-Disposition", "attachment; filename=explain.csv"}}};

@@ -81,7 +81,7 @@ void add_chart_routes(Api& api, const Services& services) {
                                               {"step", "A duration. The default gives at most 400 points."}}),
                         .response =
                             "{window: Window, step_seconds: integer, source: samples|hourly, simulated: boolean, "
-                            "note: string? 'why the samples could not be read', "
+                            "note: string? 'why the samples could not be read, or the hours are not final', "
                             "times: [integer] 'Unix seconds; each value is the mean from there to the next, or null in "
                             "a gap', series: [Series]}",
                         .handler = [&services](const Call& call) { return series(services, call); }});

@@ -60,6 +60,7 @@ Result<Reply> answer(const Services& services, const Call& call, bool judged) {
   GT_ASSIGN(const GroupBy by, parse_group_by(call.query("by", "namespace")));
   GT_ASSIGN(View view, services.view(call));
   GT_ASSIGN(const Interval window, services.window(call, view));
+  if (how.format == "csv") GT_TRY(view.require_final(window));
   // The page's chart over time needs each hour, which the sums do not give.
   GT_ASSIGN(const Audit audit, judged || how.format == "html" ? view.audit(window, by) : view.report(window, by));
   if (how.format == "html") return html_reply(present(audit, how));

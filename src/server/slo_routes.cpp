@@ -12,6 +12,7 @@ Result<Reply> list_slos(const Services& services, const Call& call) {
   GT_ASSIGN(const std::string format, choice(call, "format", {"json", "csv", "markdown", "table"}));
   GT_ASSIGN(View view, services.view(call));
   GT_ASSIGN(const Interval window, services.window(call, view));
+  if (format == "csv") GT_TRY(view.require_final(window));
   const std::string period = call.query("period");
   GT_ASSIGN(SloReport report,
             slos_in(view, window, period.empty() ? window.length() <= kLongestByHourByDefault : period == "hour"));

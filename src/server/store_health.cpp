@@ -8,7 +8,7 @@ Json time_or_null(Millis at) { return at > 0 ? Json(format_time(at)) : Json(); }
 }  // namespace
 
 const char* const kStoreHealthSchema =
-    R"({url: string, error: string? 'of the last attempt', unconfirmed_bytes: integer 'not yet sent, or not yet read back',
+    R"({url: string, error: string? 'of the last attempt', unconfirmed_bytes: integer 'not yet sent, not yet read back, or refused',
     buffer_bytes: integer 'beyond this many of those, writes are refused', oldest_unconfirmed: time? 'an hour',
     confirmed_bytes: integer 'read back, and still in the data folder too', sent_samples: integer 'since the start',
     resent_samples: integer 'found missing on reading back, since the start', partial_writes: integer 'since the start',
@@ -43,7 +43,7 @@ void add_store_health(MetricsPage& page, const Relay::Health& health) {
     page.counter(name, help).add({}, static_cast<double>(value));
   };
   gauge("gputally_store_up", "Whether the last attempt to use the external store worked.", health.error.empty());
-  gauge("gputally_store_unconfirmed_bytes", "Samples not yet sent, or not yet read back.",
+  gauge("gputally_store_unconfirmed_bytes", "Samples not yet sent, not yet read back, or refused.",
         health.totals.unconfirmed_bytes);
   gauge("gputally_store_buffer_bytes", "Beyond this many of those, writes are refused.", health.buffer);
   gauge("gputally_store_refused_samples", "Samples that the store will not keep, and the data folder does.",

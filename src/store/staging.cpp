@@ -126,7 +126,7 @@ Result<Staging::Totals> Staging::totals(Interval hours) {
         const auto state = static_cast<State>(row.integer(0));
         if (state == State::kConfirmed) totals.confirmed_bytes = row.integer(1);
         if (state == State::kRefused) totals.refused_samples = row.integer(2);
-        if (state > State::kSent) return Status();
+        if (state == State::kConfirmed) return Status();
         totals.unconfirmed_bytes += row.integer(1);
         totals.oldest_unconfirmed = std::min(totals.oldest_unconfirmed.value_or(kEndOfTime), row.integer(3) * kHour);
         return Status();

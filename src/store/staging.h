@@ -29,7 +29,7 @@ class Staging {
     std::int64_t bytes = 0;
   };
   struct Totals {
-    std::int64_t unconfirmed_bytes = 0;  // unsent, or not yet read back
+    std::int64_t unconfirmed_bytes = 0;  // unsent, not yet read back, or refused
     std::int64_t confirmed_bytes = 0;    // in both places
     std::int64_t refused_samples = 0;
     std::optional<Millis> oldest_unconfirmed;  // an hour

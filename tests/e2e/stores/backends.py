@@ -163,6 +163,16 @@ def hours(server, start=START, end=START + 24 * 3600):
     return {state: n for state, n in server.ask("ledger", start=start, end=end)["total"]["hours"].items() if n}
 
 
+def notes(server):
+    return " ".join(server.ask("ledger", start=START, end=START + 7200)["notes"])
+
+
+def caught_up(server):
+    """Waits until no hour is postponed."""
+    peers.wait_for(lambda: not any("stand as" in each for each in server.ask("ledger")["notes"]), "late samples", 60)
+    return server
+
+
 def metrics(server):
     lines = (line.rsplit(" ", 1) for line in server.call("/metrics")[1].splitlines() if not line.startswith("#"))
     return {name: float(value) for name, value in lines}

@@ -1,7 +1,7 @@
 """Every store gives the same ledger and charts."""
 import pytest
 
-from stores.backends import START, scene
+from stores.backends import START, caught_up, scene
 from support.cli import ask
 from support.cluster import BUSY, IDLE, SPIN, Scene, random_scene
 from support.server import Server, assert_same
@@ -41,6 +41,7 @@ def split(whole):
 
 
 def answers(server):
+    caught_up(server)
     found = {by: server.ask("ledger", by=by, **WINDOW) for by in ("workload", "node", "team", "pool")}
     found["findings"] = server.ask("audit", **WINDOW)["findings"]
     for node in ("n1", "n2", "n3", ODD, "shared", "twice", "gappy", "away", "hourly"):

@@ -1,21 +1,20 @@
 """A store that is down, full, forgetful or choosy loses nothing, and says so."""
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stores.backends import START, Influx, Prometheus, Victoria, hours, metrics, proxy, relay, scene
-from support.cli import ask, refusal
+from stores.backends import START, Influx, Prometheus, Victoria, caught_up, hours, metrics, notes, proxy, relay, scene
+from support.cli import ask, refusal, run
 from support.cluster import BUSY, IDLE, Scene
 from support.peers import wait_for
 from support.server import hours_ago
 
 CHART = {"node": "n1", "start": START, "end": START + 2 * 3600}
 RESIDENT = {"util": 98}
-
-
-def notes(server):
-    return " ".join(server.ask("ledger", start=START, end=START + 7200)["notes"])
+CARDS = 64
+STRICT = {"thresholds": {"idle": "99%"}}
 
 
 def test_an_outage_loses_nothing_and_is_never_a_zero(store, tmp_path):
@@ -39,7 +38,7 @@ def test_an_outage_loses_nothing_and_is_never_a_zero(store, tmp_path):
         assert "The data folder keeps them" in server.log()
 
         store.start().settle(server)
-        assert hours(server) == {"hollow": 2, "idle": 1} and "stand as they were" not in notes(server)
+        assert hours(caught_up(server)) == {"hollow": 2, "idle": 1} and "stand as they were" not in notes(server)
         assert store.count_residency() == 180 and metrics(server)["gputally_store_up"] == 1
 
 
@@ -86,12 +85,13 @@ def test_samples_that_the_store_has_lost_leave_the_ledger_alone(store, tmp_path)
         store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p")))
         store.lose_samples()
         server.push(scene().gpu((0, 2), {"power": 50}, "a/p"))
-        assert hours(server) == {"working": 2} and "no longer has all the samples" in notes(server)
+        wait_for(lambda: "no longer has all the samples" in notes(server), "the loss to show")
+        assert hours(server) == {"working": 2}
         status, text = server.call("series", step="1m", **CHART)
         assert status == 404 and "no longer has all the samples" in text
         status = store.wait(server, lambda status: status["refused_samples"] == 120, "the late ones to be kept")
         assert "has lost samples" in status["last_refusal"]
-        assert hours(server.restart(server.config | {"thresholds": {"idle": "99%"}})) == {"working": 2}
+        assert hours(server.restart(server.config | STRICT)) == {"working": 2}
 
 
 def test_thresholds_wait_for_the_store(tmp_path):
@@ -101,11 +101,88 @@ def test_thresholds_wait_for_the_store(tmp_path):
         store.stop()
         assert ask("report", "--data", server.data)["total"]["hours"]["working"] == 2
         assert store.spec in refusal("serve", "--data", server.data, "--listen", "127.0.0.1:0")
-        (tmp_path / "strict.yaml").write_text(f"thresholds: {{idle: 99%}}\nstore: {store.spec}")
-        text = refusal("serve", "--data", server.data, "--listen", "127.0.0.1:0", "--config", tmp_path / "strict.yaml")
-        assert "the thresholds cannot be changed now" in text and "cannot reach" in text
+        usual = server.config
+        for config in (usual | STRICT, usual, usual | STRICT):
+            assert hours(server.restart(config)) == {"working": 2}
+            assert "stand as they were" in notes(server) and "cannot reach" in notes(server)
+        server.stop()
+        report = ask("report", "--data", server.data)
+        assert report["total"]["hours"]["working"] == 2 and "stand as they were" in report["notes"][0]
+        server.start()
         store.start()
-        assert hours(server.restart(server.config | {"thresholds": {"idle": "99%"}})) == {"idle": 2}
+        assert hours(caught_up(server)) == {"idle": 2}
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_hours_left_in_a_former_store_stand_until_they_expire(tmp_path, late):
+    with Influx(tmp_path / "store") as store, store.server(tmp_path) as server:
+        store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p")))
+    config = {} if late else STRICT
+    with store.server(tmp_path, spec="embedded", config=config) as server:
+        if late:
+            server.push(scene().gpu((0, 2), {"power": 50}, "a/p"))
+        assert hours(server) == {"working": 2} and "which is not configured" in notes(server)
+    with store.server(tmp_path, "--retention", "4h", spec="embedded", config=config) as server:
+        assert server.ask("expire", b"")["sealed_until"] >= Scene.stamp(START + 7200)
+        assert hours(server) == {"working": 2} and "stand as they were" not in notes(server)
+
+
+def test_no_csv_is_given_of_figures_that_are_not_final(tmp_path):
+    month, window = Scene.stamp(START + 3600)[:7], {"start": START, "end": START + 7200}
+
+    def assert_marked(server, words):
+        for route, more in (("ledger", window), ("audit", window), ("slos", window), ("review", {"month": month})):
+            status, text = server.call(route, format="csv", **more)
+            assert status == 503 and words in text, route
+        for command in (["report"], ["explain", "--team", "a"], ["statement", "--month", month]):
+            done = run(*command, "--data", server.data, "--format", "csv", status=2)
+            assert words in done.stderr and not done.stdout
+        assert words in server.ask("series", **CHART)["note"]
+
+    with Influx(tmp_path / "store") as store, store.server(tmp_path / "old") as server:
+        store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p"), scene().gpu((9, 10), IDLE, "b/q", "n2")))
+        assert server.call("ledger", format="csv", **window)[0] == 200
+        store.stop()
+        assert_marked(server.push(scene().gpu((0, 2), {"power": 50}, "a/p")), "stand as they were")
+        assert server.call("ledger", format="csv", start=START + 9 * 3600, end=START + 10 * 3600)[0] == 200
+    with store.server(tmp_path / "new") as server:
+        assert_marked(server.push(scene().gpu((0, 2), BUSY, "a/p")), "being rebuilt")
+
+
+def test_size_trims_early_and_seals_nothing_that_the_store_has(tmp_path):
+    with Influx(tmp_path / "store") as store:
+        with store.server(tmp_path, local="2d") as server:
+            server.push(scene().gpu((0, 2), BUSY, "a/p"))
+            store.wait(server, lambda status: status["confirmed_bytes"] and not status["unconfirmed_bytes"], "it")
+        store.stop()
+        with store.server(tmp_path, local="2d", config={"storage": {"size": "1KiB"}}) as server:
+            assert server.ask("expire", b"")["sealed_until"] is None
+            status = server.ask("status")["store"]
+            assert status["confirmed_bytes"] == 0 and status["buffer_bytes"] == 1024
+            store.start()
+            wait_for(lambda: server.call("series", step="1m", **CHART)[0] == 200, "the store to answer")
+            assert server.ask("series", step="1m", **CHART)["series"][0]["sm_active"] == [0.8] * 120
+
+
+def test_refused_samples_fill_the_buffer_and_go_only_by_age(tmp_path):
+    def answer(path, headers, body):
+        return (400, b"no") if "write" in path else relay(store.url + path, headers, body)
+
+    with Victoria(tmp_path / "store") as store, proxy(answer) as url:
+        spec = "prometheus+" + url
+        with store.server(tmp_path, spec=spec) as server:
+            server.push(scene().gpu((0, 2), BUSY, "a/p"))
+            store.wait(server, lambda status: status["refused_samples"] == 360, "the refusal")
+        with store.server(tmp_path, spec=spec, config={"storage": {"size": 8}}) as server:
+            assert server.ask("expire", b"")["sealed_until"] is None
+            assert server.ask("status")["store"]["refused_samples"] == 360
+            [body] = scene().gpu((0, 0.5), BUSY, "a/p", "n2").requests()
+            wait_for(lambda: server.ask("status")["store"]["partial_writes"], "a round")
+            status, text = server.write(body)
+            assert status == 503 and "storage.size" in text and "what it refuses" in text
+        with store.server(tmp_path, "--retention", "4h", spec=spec) as server:
+            assert server.ask("expire", b"")["sealed_until"] and hours(server) == {"working": 2}
+            assert server.log().count("180 samples of the hour") == 2 and "never took them" in server.log()
 
 
 def test_writes_that_are_acknowledged_and_lost_are_sent_again(tmp_path):
@@ -159,7 +236,7 @@ def test_prometheus_takes_samples_in_time_order_and_refuses_late_ones(tmp_path):
             server.push(scene().gpu((0, 1), {"sm": 0.02}, "b/q", "n2"))
             status = store.wait(server, lambda status: status["refused_samples"] == 60, "the refusal")
             assert "out of bounds" in status["last_refusal"]
-            assert hours(server) == {"working": 4, "hollow": 1, "unverified": 3}
+            assert hours(caught_up(server)) == {"working": 4, "hollow": 1, "unverified": 3}
 
 
 @pytest.mark.parametrize("flaw", [b'"isPartial":true,', b'"warnings":["a store did not answer"],'])
@@ -187,6 +264,68 @@ def test_a_rebuild_shows_progress_resumes_and_takes_no_partial_answer(tmp_path, 
             healthy.set()
             store.settle(server.start())
             assert hours(server, begin) == {"working": 20, "idle": 10} and "rebuilt" not in notes(server)
+
+
+def test_a_rebuild_narrows_a_query_that_times_out(tmp_path):
+    def answer(path, headers, body):
+        status, reply = relay(store.url + path, headers, body)
+        if sum(f'"gpu":"{index}"'.encode() in reply for index in range(CARDS)) > 3:
+            slow.append(path)
+            time.sleep(1.5)
+        return status, reply
+
+    made, slow = scene(step=300), []
+    for index in range(CARDS):
+        made.gpu((0, 2), BUSY, "a/p", index=index)
+    with Victoria(tmp_path / "store") as store, proxy(answer) as url:
+        with store.server(tmp_path / "old") as server:
+            store.settle(server.push(made))
+        with store.server(tmp_path / "new", spec="prometheus+" + url, timeout="1s") as server:
+            store.wait(server, lambda status: not status["rebuild"], "the rebuild")
+            assert hours(server) == {"working": 2 * CARDS} and slow and "asking for less" in server.log()
+
+
+def test_a_store_that_hangs_takes_two_workers_and_no_ledger_waits_for_it(tmp_path):
+    """Nothing is timed: a request that waited for the store would never end."""
+    open_ = threading.Event()
+    open_.set()
+
+    def answer(path, headers, body):
+        open_.wait()
+        return relay(store.url + path, headers, body)
+
+    with Influx(tmp_path / "store") as store, proxy(answer) as url, ThreadPoolExecutor(8) as pool:
+        with store.server(tmp_path, spec=f"influxdb+{url}/gpus", timeout="10m") as server:
+            store.settle(server.push(scene().gpu((0, 2), RESIDENT, "a/p")))
+            open_.clear()
+            try:
+                charts = [pool.submit(server.ask, "series", **CHART) for _ in range(8)]
+                wait_for(lambda: sum(chart.done() for chart in charts) == 6, "all charts but two")
+                assert all("yet to answer" in chart.result()["note"] for chart in charts if chart.done())
+                server.push(scene().gpu((0, 2), {"sm": 0.02}, "a/p"))
+                assert hours(server) == {"unverified": 2} and "are being fetched" in notes(server)
+                assert "gputally_store_up" in metrics(server)
+            finally:
+                open_.set()
+            assert [chart.result()["source"] for chart in charts].count("samples") == 2
+            assert hours(caught_up(server)) == {"hollow": 2}
+
+
+def test_no_chart_asks_a_store_that_is_known_to_be_down(tmp_path):
+    down, asked = [], []
+
+    def answer(path, headers, body):
+        if down and f"{START}000ms" in path:
+            asked.append(path)
+        return (502, b"down") if down else relay(store.url + path, headers, body)
+
+    with Influx(tmp_path / "store") as store, proxy(answer) as url:
+        with store.server(tmp_path, spec=f"influxdb+{url}/gpus") as server:
+            store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p")))
+            down.append(True)
+            assert all("HTTP 502" in server.ask("series", **CHART)["note"] for _ in range(5)) and len(asked) <= 1
+            down.clear()
+            wait_for(lambda: server.ask("series", **CHART)["source"] == "samples", "the store to be asked again")
 
 
 def test_a_store_that_hangs_holds_up_neither_the_present_nor_the_ledger(tmp_path):

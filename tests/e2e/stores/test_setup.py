@@ -79,6 +79,29 @@ def test_a_folder_moves_from_the_embedded_store(store, tmp_path):
         assert server.call("series", **CHART)[0] == 503
 
 
+def test_a_mistyped_database_or_cluster_is_told_of(tmp_path):
+    unread, more = "already holds is not read", scene().gpu((9, 10), IDLE, "b/q", "n2")
+    with Influx(tmp_path / "store") as store:
+        with store.server(tmp_path / "old", "--match", "cluster=eu") as server:
+            store.settle(server.push(scene().gpu((0, 2), BUSY, "a/p")))
+        for name, spec, match, words in (
+            ("database", store.spec + "x", "cluster=eu", f"Created {store.spec}x, which did not exist"),
+            ("cluster", store.spec, "cluster=ue", "holds no history of these clusters"),
+        ):
+            with store.server(tmp_path / name, "--match", match, spec=spec) as server:
+                store.settle(server.push(more))
+                assert words in server.log() and unread not in server.log()
+            for _ in range(2):
+                with store.server(tmp_path / name, "--match", "cluster=eu") as server:
+                    assert server.log().count(unread) == 1 and "start with an empty data folder" in server.log()
+        assert "--match has changed from 'ue' to 'eu'" in server.log()
+        # A folder that is still empty loses nothing by the mistake.
+        for match in ("cluster=asia", "cluster=eu"):
+            with store.server(tmp_path / "empty", "--match", match) as server:
+                store.settle(server)
+                assert hours(server).get("working") == (2 if match == "cluster=eu" else None)
+
+
 def test_a_rebuild_goes_as_far_back_as_the_store_and_then_seals(tmp_path):
     old = hours_ago(24 * 100)
     with Victoria(tmp_path / "store") as store:

@@ -1,0 +1,31 @@
+#include "history/caveats.h"
+
+#include <fmt/core.h>
+
+#include "base/figures.h"
+
+namespace gputally {
+
+std::string from_to(Interval when) {
+  return fmt::format("from {} to {} UTC", format_minute(when.from), format_minute(when.to));
+}
+
+std::vector<std::string> Caveats::of(Interval window) const {
+  std::vector<std::string> found;
+  // A default window ends where the ledger does, which is where the rebuild has got to.
+  if (rebuild && window.to >= rebuild->at && window.from < rebuild->until) {
+    found.push_back(fmt::format("These figures are incomplete: the ledger is being rebuilt from the store ({} done).",
+                                percent(rebuild->share())));
+  }
+  Interval hours;
+  for (const Interval each : postponed) {
+    if (!each.within(window).empty()) hours = hours.spanning(each);
+  }
+  if (!hours.empty()) {
+    found.push_back(fmt::format("Some hours {} stand as they were, without late samples or new thresholds: {}.",
+                                from_to(hours), reason));
+  }
+  return found;
+}
+
+}  // namespace gputally
