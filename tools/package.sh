@@ -19,7 +19,7 @@ export SOURCE_DATE_EPOCH
 BUNDLED='libargon2|libcctz|libfmt|libsimdjson|libsnappy|libsqlite3|libxxhash|libyaml-cpp|libzstd'
 # Compiled into the programs.
 HEADER_PACKAGES=(libcli11-dev libexpected-dev libprotozero-dev)
-WEB_PACKAGES=(@fontsource-variable/inter @tanstack/react-query @tanstack/react-virtual react uplot)
+web_packages=$(cd "$root/web" && node -p 'Object.keys(require("./package.json").dependencies).join("\n")' | grep -vx vite)
 
 # stage PROGRAM PREFIX
 stage() {
@@ -30,8 +30,8 @@ stage() {
     copy_licence "$package" "$docs"
   done
   [[ $program == gputally ]] || return 0
-  for package in "${WEB_PACKAGES[@]}"; do
-    install -Dm644 "$build/web/node_modules/$package/LICENSE" "$docs/licences/${package##*/}"
+  for package in $web_packages; do
+    install -Dm644 "$build/web/node_modules/$package"/LICEN[SC]E* "$docs/licences/${package##*/}"
   done
 }
 

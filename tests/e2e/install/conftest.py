@@ -10,7 +10,7 @@ from support.paths import BUILD, ROOT
 def dist(tmp_path_factory):
     """What `./run package` makes."""
     folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([ROOT / "tools/package.sh", BUILD, folder], check=True, capture_output=True)
+    subprocess.run([ROOT / "tools/package.sh", BUILD, folder], check=True)
     return folder
 
 
