@@ -89,6 +89,7 @@ def test_a_mistyped_database_or_cluster_is_told_of(tmp_path):
             ("cluster", store.spec, "cluster=ue", "holds no history of these clusters"),
         ):
             with store.server(tmp_path / name, "--match", match, spec=spec) as server:
+                store.settle(server)
                 store.settle(server.push(more))
                 assert words in server.log() and unread not in server.log()
             for _ in range(2):
