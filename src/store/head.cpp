@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <boost/pool/pool_alloc.hpp>
+
 #include "ledger/accountant.h"
 #include "store/codec.h"
 
@@ -12,6 +14,11 @@ constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
 constexpr Millis kReachInSamples = 12;
 constexpr Millis kLongestReach = 3 * kHour;
+
+// From a pool, so that the series of one write lie side by side.
+SeriesPtr make_series(Series series) {
+  return std::allocate_shared<Series>(boost::fast_pool_allocator<Series>(), std::move(series));
+}
 
 void decode(const Series& series, Interval when, const auto& target) {
   Points* points = nullptr;
@@ -94,10 +101,10 @@ SeriesPtr Head::add_fact(HeadSubject& subject, const FactKey& key) {
   if (!added) return fact->second;
   link(links_of(key));
   ++series_count_;
-  return fact->second = std::make_shared<Series>(Series{.fact = &fact->first,
-                                                        .steps = steps_per_unit(key),
-                                                        .links_when_positive = link_while_positive(key).has_value(),
-                                                        .subject = &subject});
+  return fact->second = make_series({.fact = &fact->first,
+                                     .steps = steps_per_unit(key),
+                                     .links_when_positive = link_while_positive(key).has_value(),
+                                     .subject = &subject});
 }
 
 Result<SeriesPtr> Head::series(const FactKey& key) {
@@ -174,11 +181,7 @@ void Head::append(std::span<const StoredSample> samples) {
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < samples.size(); ++i) {
     if (i + 2 * kPrefetchAhead < samples.size()) prefetch(samples[i + 2 * kPrefetchAhead].series);
-    if (i + kPrefetchAhead < samples.size()) {
-      const Series& soon = *samples[i + kPrefetchAhead].series;
-      soon.log.prefetch_end();
-      __builtin_prefetch(soon.subject);
-    }
+    if (i + kPrefetchAhead < samples.size()) __builtin_prefetch(samples[i + kPrefetchAhead].series->subject);
     const auto& [series, at, value] = samples[i];
     log(*series, at, value);
     mark(*series, at);

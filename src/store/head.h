@@ -41,7 +41,7 @@ inline constexpr std::size_t kPrefetchAhead = 16;
 // GCC takes a function that only prefetches for one that does nothing, and drops the call.
 [[gnu::always_inline]] inline void prefetch(const Series* series) {
   if (series == nullptr) return;
-  for (const std::size_t offset : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<const char*>(series) + offset);
+  for (const std::size_t offset : {0, 64, 128, 176}) __builtin_prefetch(reinterpret_cast<const char*>(series) + offset);
 }
 
 using SeriesPtr = std::shared_ptr<Series>;

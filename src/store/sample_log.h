@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,9 +16,10 @@ class SampleLog {
  public:
   void add(Millis at, std::int64_t value) {
     if (open_.count == kChunk) close_chunk();
+    if (tail_size_ + kLongestSample > tail_.size()) spill();
     const Millis interval = at - std::exchange(at_, at);
-    put_signed(bytes_, interval - std::exchange(interval_, interval));
-    put_signed(bytes_, wrapping_difference(value, std::exchange(value_, value)));
+    put(interval - std::exchange(interval_, interval));
+    put(wrapping_difference(value, std::exchange(value_, value)));
     open_.when = {std::min(open_.when.from, at), std::max(open_.when.to, at + 1)};
     ++open_.count;
   }
@@ -30,6 +32,7 @@ class SampleLog {
       std::int64_t value = 0;
       ByteReader in(std::string_view(bytes_).substr(chunk.offset));
       for (std::uint32_t i = 0; i < chunk.count; ++i) {
+        if (in.done()) in = ByteReader(tail());
         at += interval += in.take_signed();
         value = wrapping_sum(value, in.take_signed());
         if (when.holds(at)) visit(at, value);
@@ -47,12 +50,12 @@ class SampleLog {
     std::string().swap(bytes_);
     *this = {};
   }
-  [[gnu::always_inline]] void prefetch_end() const { __builtin_prefetch(bytes_.data() + bytes_.size(), 1); }
 
-  [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
-  [[nodiscard]] bool empty() const { return bytes_.empty(); }
+  [[nodiscard]] std::size_t bytes() const { return bytes_.size() + tail_size_; }
+  [[nodiscard]] bool empty() const { return open_.count == 0; }
 
  private:
+  static constexpr std::size_t kLongestSample = 20;
   // Chunks start afresh, so that an hour of a long backfill is read without all that came before it.
   static constexpr std::uint32_t kChunk = 128;
   struct Chunk {
@@ -61,7 +64,21 @@ class SampleLog {
     std::uint32_t count = 0;
   };
 
+  [[nodiscard]] std::string_view tail() const { return {tail_.data(), tail_size_}; }
+  // As put_signed().
+  void put(std::int64_t value) {
+    std::uint64_t rest = static_cast<std::uint64_t>(value) << 1U ^ static_cast<std::uint64_t>(value >> 63);
+    std::uint8_t size = tail_size_;
+    for (; rest >= 0x80; rest >>= 7U) tail_[size++] = static_cast<char>(rest | 0x80U);
+    tail_[size] = static_cast<char>(rest);
+    tail_size_ = size + 1;
+  }
+  void spill() {
+    bytes_ += tail();
+    tail_size_ = 0;
+  }
   void close_chunk() {
+    spill();
     closed_.push_back(std::exchange(open_, {.offset = static_cast<std::uint32_t>(bytes_.size())}));
     at_ = interval_ = value_ = 0;
   }
@@ -73,11 +90,14 @@ class SampleLog {
     if (overlaps(open_)) visit(open_);
   }
 
-  std::string bytes_;
   Millis at_ = 0;
   Millis interval_ = 0;
   std::int64_t value_ = 0;
   Chunk open_;
+  // The last few samples wait here: each series' bytes are on a page of their own, and reaching it is most of the cost.
+  std::uint8_t tail_size_ = 0;
+  std::array<char, 47> tail_{};
+  std::string bytes_;
   std::vector<Chunk> closed_;
 };
 
