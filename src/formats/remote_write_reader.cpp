@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 #include <snappy.h>
 
+#include <array>
+#include <bit>
+#include <cstring>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
 
 #include "base/text.h"
@@ -20,6 +24,22 @@ constexpr std::uint32_t kSecondMessage = tag_and_type(2, pbf_wire_type::length_d
 
 std::string_view view_of(protozero::data_view data) { return {data.data(), data.size()}; }
 
+// A sample's field as every sender writes it, with a time between 1971 and 2109: the value is left out where it is 0.
+std::optional<Point> usual_sample(std::string_view field) {
+  constexpr std::size_t kTime = 7;
+  constexpr std::size_t kValue = 9;
+  const bool has_value = field.size() == 2 + kValue + kTime;
+  if (has_value ? !field.starts_with("\x12\x10\x09") : field.size() != 2 + kTime || !field.starts_with("\x12\x07"))
+    return std::nullopt;
+  std::uint64_t bytes = 0;
+  std::memcpy(&bytes, &field[field.size() - sizeof bytes], sizeof bytes);
+  if ((bytes & 0x8080'8080'8080'FF00U) != 0x0080'8080'8080'1000U) return std::nullopt;
+  Point point;
+  for (unsigned i = 0; i < 6; ++i) point.at |= static_cast<Millis>((bytes >> (16 + 8 * i) & 0x7FU) << 7 * i);
+  if (has_value) std::memcpy(&point.value, &field[3], sizeof point.value);
+  return point;
+}
+
 Point read_sample(pbf_reader sample) {
   Point point;
   while (sample.next()) {
@@ -32,23 +52,55 @@ Point read_sample(pbf_reader sample) {
   return point;
 }
 
-// Nearly all of a message is labels of under 128 bytes, which take this long to pass over.
-std::size_t length_of_short_labels(std::string_view message) {
-  std::size_t length = 0;
-  while (length + 2 <= message.size() && message[length] == kFirstMessage) {
-    const auto size = static_cast<std::uint8_t>(message[length + 1]);
-    if (size >= 0x80 || length + 2 + size > message.size()) break;
-    length += 2U + size;
+// Nearly all of a message is labels of under 128 bytes, and most are as long as those of the series before. Going by
+// those lengths, the processor need not wait for one label to find the next.
+class ShortLabels {
+ public:
+  std::size_t length_in(std::string_view message) {
+    std::size_t length = 0;
+    for (Head& expected : heads_) {
+      if (length + 2 > message.size()) break;
+      Head head = 0;
+      std::memcpy(&head, &message[length], sizeof head);
+      if (head != expected) [[unlikely]] {
+        if (message[length] != kFirstMessage || head >= 0x8000) break;
+        expected = head;
+        sizes_[&expected - heads_.data()] = static_cast<std::uint8_t>(head >> 8U);
+      }
+      const std::size_t next = length + 2 + sizes_[&expected - heads_.data()];
+      if (next > message.size()) break;
+      length = next;
+    }
+    return length;
   }
-  return length;
-}
+
+ private:
+  static_assert(std::endian::native == std::endian::little);
+  static constexpr std::size_t kMost = 32;
+  using Head = std::uint16_t;  // a tag and a size
+
+  std::array<Head, kMost> heads_ = [] {
+    std::array<Head, kMost> empty_labels{};
+    empty_labels.fill(kFirstMessage);
+    return empty_labels;
+  }();
+  std::array<std::uint8_t, kMost> sizes_{};
+};
 
 // The label bytes run to the end of the last label. In the rare message with samples in between they are unique,
 // and so only slower.
-void read_series(protozero::data_view message, WrittenSeries& series) {
-  const std::size_t skipped = length_of_short_labels(view_of(message));
+void read_series(protozero::data_view message, ShortLabels& labels, WrittenSeries& series) {
+  std::size_t skipped = labels.length_in(view_of(message));
   series.label_bytes = {message.data(), skipped};
   series.samples.clear();
+  for (std::string_view rest = view_of(message).substr(skipped); rest.size() >= 2;) {
+    const std::string_view field = rest.substr(0, 2 + static_cast<std::uint8_t>(rest[1]));
+    const std::optional<Point> point = usual_sample(field);
+    if (!point) break;
+    series.samples.push_back(*point);
+    rest.remove_prefix(field.size());
+    skipped += field.size();
+  }
   for (pbf_reader fields(message.data() + skipped, message.size() - skipped); fields.next();) {
     const std::uint32_t field = fields.tag_and_type();
     if (field == kSecondMessage) {
@@ -77,13 +129,14 @@ Status read_write_request(std::string_view body, std::size_t limit,
   if (unpacked.size() < size) unpacked.resize(size);
   if (!snappy::RawUncompress(body.data(), body.size(), unpacked.data())) return not_snappy();
   WrittenSeries series;
+  ShortLabels labels;
   try {
     for (pbf_reader request(unpacked.data(), size); request.next();) {
       if (request.tag_and_type() != kFirstMessage) {
         request.skip();
         continue;
       }
-      read_series(request.get_view(), series);
+      read_series(request.get_view(), labels, series);
       visit(series);
     }
   } catch (const protozero::exception& error) {

@@ -83,6 +83,8 @@ class SourceMerger {
   [[nodiscard]] Steps field_steps(Field field) const {
     if (streams_.size() == 1) return to_steps(points(streams_[0], field), lone_interval_);
     Points all = gather(field, false);
+    if (std::ranges::none_of(streams_, [](StreamRef stream) { return stream->first.sharer; }))
+      return to_steps(all, lone_interval_);
     const auto own = std::ssize(all);
     for (const Point& point : gather(field, true)) {
       if (!std::ranges::binary_search(all.begin(), all.begin() + own, point.at, {}, &Point::at)) all.push_back(point);
@@ -92,11 +94,15 @@ class SourceMerger {
   }
 
   [[nodiscard]] Points gather(Field field, bool sharers) const {
-    Points all;
+    std::vector<std::span<const Point>> parts;
     for (const StreamRef stream : streams_) {
       const auto more = points(stream, field);
-      if (stream->first.sharer == sharers) all.insert(all.end(), more.begin(), more.end());
+      if (stream->first.sharer == sharers && !more.empty()) parts.push_back(more);
     }
+    // One owner after another needs no sorting of the points then.
+    std::ranges::sort(parts, {}, [](std::span<const Point> part) { return part.front().at; });
+    Points all;
+    for (const auto part : parts) all.insert(all.end(), part.begin(), part.end());
     settle(all);
     return all;
   }
@@ -107,6 +113,9 @@ class SourceMerger {
     if (claim.trust == Trust::kNone || own.empty()) return;
     auto holder = std::ranges::find(device_.holders, claim, &Holder::claim);
     if (holder == device_.holders.end()) holder = device_.holders.insert(holder, {claim});
+
+    // With one stream, each step is of one of its points.
+    if (streams_.size() == 1 && field != kOwnerUse && !stream->first.sharer) return cover(holder->when, steps);
 
     // Beside an ownerless total, a sharer's residency is its own part.
     const bool residency = field == kResidency || field == kResidencyAnyUnit;

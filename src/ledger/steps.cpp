@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace gputally {
 namespace {
@@ -46,15 +47,14 @@ Millis usual_interval(std::span<const Point> points, std::size_t index) {
 Steps to_steps(std::span<const Point> points, Millis lone_interval) {
   Millis shortest = kLongestInterval;
   for (std::size_t i = 1; i < points.size(); ++i) shortest = std::min(shortest, points[i].at - points[i - 1].at);
-  Steps steps;
-  steps.reserve(points.size());
+  Steps steps(points.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
     Millis length = i + 1 < points.size() ? points[i + 1].at - points[i].at : kEndOfTime;
     if (length > kMissedIntervals * shortest) {
       const Millis usual = points.size() > 1 ? usual_interval(points, i) : lone_interval;
       if (length > kMissedIntervals * usual) length = usual;
     }
-    steps.push_back({points[i].at, points[i].at + length, points[i].value});
+    steps[i] = {points[i].at, points[i].at + length, points[i].value};
   }
   return steps;
 }
@@ -100,8 +100,14 @@ Steps overlay(Steps top, const Steps& under) {
 void cover(Steps& coverage, const Steps& more) {
   if (more.empty()) return;
   if (coverage.empty() || coverage.back().from <= more.front().from) {
-    for (const Step& step : more) append(coverage, {step.from, step.to, 1});
-    return;
+    // A device's other signals mostly cover nothing new.
+    if (!coverage.empty() && more.back().to <= coverage.back().to) return;
+    Step run{more.front().from, more.front().from, 1};
+    for (const Step& step : more) {
+      if (step.from > run.to) append(coverage, std::exchange(run, {step.from, step.from, 1}));
+      run.to = std::max(run.to, step.to);
+    }
+    return append(coverage, run);
   }
   Steps out;
   auto old = coverage.begin();

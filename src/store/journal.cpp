@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include <array>
 #include <cerrno>
+#include <protozero/varint.hpp>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -20,6 +22,23 @@ struct RecordHead {
 
 // An entry starts with one of these, or with a series' number plus kFirstSeries.
 enum : std::uint8_t { kForgetSeries, kDescribeStream, kDescribeFact, kFirstSeries };
+
+// As put_unsigned(), for many at a time: growing a string by single bytes took most of the journal's time.
+class Numbers {
+ public:
+  explicit Numbers(std::string& out) : out_(out) {}
+
+  void add(std::uint64_t number) {
+    if (size_ + protozero::max_varint_length > bytes_.size()) flush();
+    size_ += protozero::add_varint_to_buffer(&bytes_[size_], number);
+  }
+  void flush() { out_.append(bytes_.data(), std::exchange(size_, 0)); }
+
+ private:
+  std::string& out_;
+  std::array<char, 1024> bytes_{};
+  std::size_t size_ = 0;
+};
 
 std::uint32_t checksum_of(std::string_view payload) {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(payload.data()), payload.size()));
@@ -105,19 +124,24 @@ void Journal::encode(std::span<const StoredSample> samples) {
   record_.assign(sizeof(RecordHead), '\0');
   Encoder out(record_, nullptr);
   if (described_ == 0) out(kForgetSeries);
+  Numbers numbers(record_);
   Millis before = 0;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     if (i + kPrefetchAhead < samples.size()) __builtin_prefetch(&samples[i + kPrefetchAhead].series->journal_id);
     const auto& [series, at, value] = samples[i];
     if (series->journal_epoch != epoch_) {
+      numbers.flush();
       series->journal_epoch = epoch_;
       series->journal_id = described_++;
       out(series->stream != nullptr ? kDescribeStream : kDescribeFact);
       series->stream != nullptr ? code(out, *series->stream) : code(out, *series->fact);
       if (series->stream != nullptr) out(series->field);
     }
-    out(series->journal_id + kFirstSeries, at - std::exchange(before, at), value);
+    numbers.add(series->journal_id + kFirstSeries);
+    numbers.add(protozero::encode_zigzag64(at - std::exchange(before, at)));
+    numbers.add(protozero::encode_zigzag64(value));
   }
+  numbers.flush();
   const std::string_view payload = std::string_view(record_).substr(sizeof(RecordHead));
   const RecordHead head{static_cast<std::uint32_t>(payload.size()), checksum_of(payload)};
   std::memcpy(record_.data(), &head, sizeof head);
