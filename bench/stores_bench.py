@@ -11,6 +11,7 @@ from fleet_input import Input, fleet_input
 
 # A general database counts samples, where the ledger weighs them by time and judges what a silent exporter left.
 TOLERANCE = 0.001
+ROUNDS = 3
 Figures = dict[str, dict[str, float]]
 
 
@@ -33,19 +34,25 @@ def show(figures: Figures) -> None:
 
 def ingest(contenders: list[Contender], given: Input) -> None:
     """From a start with an empty folder to a clean exit, so that work which is put off counts too."""
-    figures: Figures = {"CPU seconds": {}, "Peak MiB": {}, "Seconds to acknowledge all": {}}
+    runs: dict[str, list[tuple[float, float, float]]] = {each.name: [] for each in contenders}
     answers = {}
-    for each in contenders:
+    # The closest two take turns, since a shared machine's speed drifts by more than lies between two runs.
+    for each in contenders + contenders[:2] * (ROUNDS - 1):
         with each:
             began = time.monotonic()
             each.push(given.bodies)
-            figures["Seconds to acknowledge all"][each.name] = time.monotonic() - began
+            took = time.monotonic() - began
             each.settle()
-        figures["CPU seconds"][each.name] = each.usage.cpu_seconds
-        figures["Peak MiB"][each.name] = each.usage.peak_mebibytes
+        runs[each.name].append((each.usage.cpu_seconds, each.usage.peak_mebibytes, took))
         with each:
             answers[each.name] = each.ledger(given.start, given.end, given.step)
         shutil.rmtree(each.folder)
+    figures: Figures = {
+        what: {name: statistics.median(run[column] for run in own) for name, own in runs.items()}
+        for column, what in enumerate(("CPU seconds", "Peak MiB", "Seconds to acknowledge all"))
+    }
+    for name, own in runs.items():
+        print(f"  {name}'s runs took {', '.join(f'{run[0]:.2f}' for run in own)} CPU seconds")
     show(figures)
     print(f"  Decompression alone takes {given.decompression_seconds():.2f} CPU seconds")
     check(answers)
