@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "alert/alert.h"
-#include "ledger/steps.h"
+#include "ledger/reading_means.h"
 
 // What the evaluator remembers from one window to the next. All of it is stored.
 namespace gputally::alert {
@@ -20,8 +20,8 @@ struct Track {
   Millis known_at = 0;   // the end of the last window with data
   Millis worded_at = 0;
   double samples = 0;
-  std::array<Mean, kReadingFields.size()> means{};  // of the GPUs that it blames
-  std::vector<std::string> details;                 // faults so far, or the GPUs that lag
+  ReadingMeans means;                // of the GPUs that it blames
+  std::vector<std::string> details;  // faults so far, or the GPUs that lag
 };
 
 // How often a rule has fired for a subject lately.

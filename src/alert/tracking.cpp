@@ -124,8 +124,7 @@ void Evaluator::breach(const Rule& rule, const Case& now, const Measure& found, 
       alert.monthly_cost.add(slice->cards() * kHoursInAMonth, price);
     }
     track.samples += slice->samples;
-    for (std::size_t i = 0; i < kReadingFields.size(); ++i)
-      track.means[i].add(slice->reading.*kReadingFields[i], static_cast<double>(slice->when.length()));
+    track.means.add(slice->reading, static_cast<double>(slice->when.length()));
   }
   const std::size_t details = track.details.size();
   if (!is_event(rule.signal)) track.details.clear();

@@ -54,7 +54,7 @@ Finding as_finding(FindingKind kind, const Case& now, const Measure& found, cons
   finding.gpus = track.alert.gpus;
   finding.samples = static_cast<int>(std::min(track.samples, 2e9));
   finding.peer_activity = now.verdict.peer_activity;
-  for (std::size_t i = 0; i < kReadingFields.size(); ++i) finding.reading.*kReadingFields[i] = track.means[i].value();
+  finding.reading = track.means.value();
   for (const Slice* slice : found.blamed) {
     if (!slice->owner->pod.empty()) finding.pods.insert(slice->owner->pod);
     if (slice->device) finding.devices.insert(device_label(*slice));

@@ -18,7 +18,7 @@ void layout(auto& io, Is<Alert> auto& v) {
   io(v.value, v.gpus, v.time, v.cost, v.monthly_cost, v.summary, v.evidence, v.advice, v.command);
 }
 void layout(auto& io, Is<Track> auto& v) {
-  io(v.alert, v.run, v.observed, v.clear_run, v.known_at, v.worded_at, v.samples, v.means, v.details);
+  io(v.alert, v.run, v.observed, v.clear_run, v.known_at, v.worded_at, v.samples, v.means.fields, v.details);
 }
 void layout(auto& io, Is<Flaps> auto& v) { io(v.rule, v.count, v.resolved_at); }
 void layout(auto& io, Is<HourSums> auto& v) { io(v.hour, v.capacity, v.allocated, v.seen, v.residency, v.sm_active); }

@@ -54,7 +54,7 @@ void Episode::add(Interval span, std::span<const Slice* const> accused, PriceCac
     if (!slice->note.empty()) f.note = slice->note;
     samples_ += slice->samples * static_cast<double>(length) / static_cast<double>(slice->when.length());
     const auto weight = static_cast<double>(length);
-    for (std::size_t i = 0; i < means_.size(); ++i) means_[i].add(slice->reading.*kReadingFields[i], weight);
+    means_.add(slice->reading, weight);
     throughput_.add(slice->throughput, weight);
     peers_.add(peer_activity, weight);
     memory.add(slice->reading.memory_used, weight);
@@ -66,7 +66,7 @@ void Episode::add(Interval span, std::span<const Slice* const> accused, PriceCac
 Finding Episode::finish() const {
   Finding f = finding_;
   f.samples = static_cast<int>(std::lround(std::min(samples_, 2e9)));
-  for (std::size_t i = 0; i < means_.size(); ++i) f.reading.*kReadingFields[i] = means_[i].value();
+  f.reading = means_.value();
   f.throughput = throughput_.value();
   f.peer_activity = peers_.value();
   return f;

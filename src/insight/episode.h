@@ -3,7 +3,7 @@
 #include <span>
 
 #include "insight/finding.h"
-#include "ledger/steps.h"
+#include "ledger/reading_means.h"
 
 namespace gputally {
 
@@ -32,7 +32,7 @@ class Episode {
   Millis run_ = 0;
   Millis longest_run_ = 0;
   double samples_ = 0;
-  std::array<Mean, kReadingFields.size()> means_{};
+  ReadingMeans means_;
   std::optional<double> first_memory_;
   std::optional<double> last_memory_;
   Mean peers_;

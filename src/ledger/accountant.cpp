@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ledger/reading_means.h"
+
 namespace gputally {
 namespace {
 
@@ -81,16 +83,14 @@ class Bucket {
       cell->slice.unrequested |= slice.unrequested;
     }
     if (view == nullptr) return;
-    for (std::size_t i = 0; i < kReadingFields.size(); ++i) {
-      cell->means[i].add(view->reading.*kReadingFields[i], static_cast<double>(span.length()));
-    }
+    cell->means.add(view->reading, static_cast<double>(span.length()));
     cell->device = view->device;
   }
 
   void close(const Thresholds& thresholds, std::vector<Slice>& out) {
     for (Cell& cell : cells_) {
       Slice& slice = cell.slice;
-      for (std::size_t i = 0; i < kReadingFields.size(); ++i) slice.reading.*kReadingFields[i] = cell.means[i].value();
+      slice.reading = cell.means.value();
       slice.state = judge(slice.reading, thresholds);
       if (slice.state == State::kUnobserved) slice.reading.tensor_active.reset();
       if (cell.device != nullptr) add_evidence(*cell.device, slice);
@@ -104,7 +104,7 @@ class Bucket {
     Slice slice;
     bool measured = false;
     const Device* device = nullptr;
-    std::array<Mean, kReadingFields.size()> means{};
+    ReadingMeans means;
   };
 
   void add_evidence(const Device& device, Slice& slice) {

@@ -12,12 +12,6 @@ namespace {
 // No machine has more.
 constexpr double kMostCards = 16;
 
-const Labels& labels_at(const Node& node, Millis at) {
-  static const Labels kNone;
-  const Labels* labels = latest(node.facts->labels, at);
-  return labels == nullptr ? kNone : *labels;
-}
-
 // GKE's container series show only the cards in use, and a card's index counts those before it.
 bool shows_only_some_cards(const Node& node) {
   std::set<std::string_view> cards;
@@ -31,7 +25,7 @@ bool shows_only_some_cards(const Node& node) {
 // The cluster counts replicas of a time-sliced card as GPUs, so more listed than seen means sharing or blindness.
 double count_replicas(const Node& node, Millis at, double listed, double devices, const Survey& out) {
   const auto stated = parse_int(
-      labels_at(node, at).first({"nvidia_com_gpu_replicas", "cloud_google_com_gke_max_shared_clients_per_gpu"}));
+      node.labels_at(at).first({"nvidia_com_gpu_replicas", "cloud_google_com_gke_max_shared_clients_per_gpu"}));
   if (stated > 0) return static_cast<double>(*stated);
   if (devices == 0 || listed <= devices || std::fmod(listed, devices) != 0) return 1;
   const bool sliced = std::ranges::any_of(node.devices, &Device::time_sliced) || listed > kMostCards ||
@@ -43,7 +37,7 @@ double count_replicas(const Node& node, Millis at, double listed, double devices
 
 // The share of a card in one nvidia.com/gpu, on a node that has not been reported yet.
 double weight_before_samples(const Node& node, Millis at, double listed, const Survey& out) {
-  const Labels& labels = labels_at(node, at);
+  const Labels& labels = node.labels_at(at);
   const std::string_view product = labels.first({"cloud_google_com_gke_gpu_partition_size", "nvidia_com_gpu_product"});
   if (const int slices = mig_slices(product); slices > 0) {
     return slices / (card_slices(product) * count_replicas(node, at, listed, 0, out));
@@ -95,7 +89,7 @@ void survey_capacity(const Node& node, Millis at, NodeMemory& memory, Survey& ou
   const double devices = plain.weight > 0 ? plain.weight / seen * memory.cards : 0;
   out.replicas = count_replicas(node, at, listed[0], classes.size() > 1 ? plain.weight : devices, out);
   out.partitioned =
-      out.replicas > 1 && plain.value() == 1.0 && labels_at(node, at).has("cloud_google_com_gke_gpu_partition_size");
+      out.replicas > 1 && plain.value() == 1.0 && node.labels_at(at).has("cloud_google_com_gke_gpu_partition_size");
   if (plain.weight > 0 && listed[0] > 0) memory.unit_weight = *plain.value() / out.replicas;
 
   double listed_cards = 0;

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "ledger/controllers.h"
 #include "model/hardware.h"
 
 namespace gputally {
 namespace {
-
-// Longer chains of controllers are loops.
-constexpr int kDeepestController = 8;
 
 template <class T>
 void record(Versions<T>& history, const Steps& steps, const T& value) {
@@ -105,6 +103,11 @@ void ClusterFacts::place(Pod& pod) {
   }
 }
 
+const std::string* ClusterFacts::controller_of(const std::string& ns, const std::string& object, Millis at) const {
+  const auto found = controllers_.find({ns, object});
+  return found == controllers_.end() ? nullptr : latest(found->second, at);
+}
+
 void ClusterFacts::name_owners(Pod& pod, const LedgerSettings& settings) const {
   std::set<Millis> changes{0};
   for (const auto& [at, labels] : pod.labels) changes.insert(at);
@@ -114,13 +117,11 @@ void ClusterFacts::name_owners(Pod& pod, const LedgerSettings& settings) const {
   for (const Millis at : changes) {
     Owner owner{.ns = pod.ns, .workload = pod.name, .pod = pod.name};
     std::string object = "Pod/" + pod.name;
-    for (int depth = 0; depth < kDeepestController; ++depth) {
-      const auto found = controllers_.find({pod.ns, object});
-      const std::string* controller = found == controllers_.end() ? nullptr : latest(found->second, at);
+    for (int depth = 0; depth < controllers::kDeepest; ++depth) {
+      const std::string* controller = controller_of(pod.ns, object, at);
       if (controller == nullptr) break;
       if (!controller->empty()) object = *controller;
-      owner.kind = object.substr(0, object.find('/'));
-      owner.workload = object.substr(owner.kind.size() + 1);
+      controllers::name_workload(object, owner);
       if (controller->empty()) break;
     }
     if (const Labels* labels = latest(pod.labels, at)) {
@@ -145,9 +146,8 @@ std::span<const ProfileFact> ClusterFacts::profile_facts(const std::string& ns, 
 
 std::vector<std::string> ClusterFacts::chain_of(const Pod& pod, Millis at) const {
   std::vector<std::string> chain{"Pod/" + pod.name};
-  while (std::ssize(chain) <= kDeepestController) {
-    const auto found = controllers_.find({pod.ns, chain.back()});
-    const std::string* controller = found == controllers_.end() ? nullptr : latest(found->second, at);
+  while (std::ssize(chain) <= controllers::kDeepest) {
+    const std::string* controller = controller_of(pod.ns, chain.back(), at);
     if (controller == nullptr || controller->empty()) break;
     chain.push_back(*controller);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <span>
@@ -48,6 +49,12 @@ struct Pod {
   std::map<std::string, Steps> waiting;  // by reason
   Versions<Labels> labels;
   Versions<OwnerPtr> owners;
+
+  // Whether a request itself names a node. Then those that name none, or another, do not count.
+  [[nodiscard]] bool placed_at(Millis at) const {
+    return std::ranges::any_of(requests,
+                               [&](const Request& each) { return !each.node.empty() && holds_at(each.count, at); });
+  }
 };
 
 struct NodeFacts {
@@ -93,6 +100,8 @@ class ClusterFacts {
   void add(const FactKey& fact, const Steps& steps);
   void add_request(const FactKey& fact, const Steps& steps);
   Pod& pod(const FactKey& fact);
+  // Null where nothing says; empty where the object has none.
+  [[nodiscard]] const std::string* controller_of(const std::string& ns, const std::string& object, Millis at) const;
   void name_owners(Pod& pod, const LedgerSettings& settings) const;
   void place(Pod& pod);
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "ledger/controllers.h"
 #include "ledger/steps.h"
 #include "model/hardware.h"
 
@@ -14,9 +15,6 @@ namespace {
 
 using enum FactKind;
 using Name = std::pair<std::string, std::string>;
-
-// Longer chains of controllers are loops.
-constexpr int kDeepestController = 8;
 
 // A fact that holds at the instant.
 struct Held {
@@ -72,11 +70,6 @@ class Instant {
   std::map<FactKind, std::map<Name, std::vector<Held>>> facts_;
 };
 
-void name_workload(std::string_view object, Owner& owner) {
-  owner.kind = object.substr(0, object.find('/'));
-  owner.workload = object.substr(std::min(owner.kind.size() + 1, object.size()));
-}
-
 void add_notes(const Instant& now, const Name& object, Labels& notes) {
   const Held* newest = nullptr;
   for (const Held& each : now.about(kObjectNotes, object)) {
@@ -92,17 +85,17 @@ void add_notes(const Instant& now, const Name& object, Labels& notes) {
 Owner owner_of_pod(const Instant& now, const Name& name, Labels& notes) {
   Owner owner{.ns = name.first, .workload = name.second, .pod = name.second};
   std::string object = "Pod/" + name.second;
-  for (int depth = 0; depth < kDeepestController; ++depth) {
+  for (int depth = 0; depth < controllers::kDeepest; ++depth) {
     const Held* link = now.newest(kController, {name.first, object});
-    // A ReplicaSet keeps the annotations that its Deployment has lost.
-    if (link == nullptr || !object.starts_with("ReplicaSet/")) add_notes(now, {name.first, object}, notes);
+    const bool has_controller = link != nullptr && !link->key->detail.empty();
+    if (controllers::has_own_notes(object, has_controller)) add_notes(now, {name.first, object}, notes);
     if (link == nullptr && depth == 0) {
       link = now.newest(kPodInfo, name);
       if (link != nullptr && link->key->detail.empty()) break;
     }
     if (link == nullptr) break;
     if (!link->key->detail.empty()) object = link->key->detail;
-    name_workload(object, owner);
+    controllers::name_workload(object, owner);
     if (link->key->detail.empty()) break;
   }
   return owner;
@@ -209,7 +202,7 @@ void add_queued(const Instant& now, const std::string& cluster, const LedgerSett
     if (cause == nullptr) continue;
     const Labels& labels = cause->key->labels;
     WaitingWork work{cluster, WaitStage::kQueued, name.second, {name.first, "Workload", name.second}};
-    if (labels.has("controller")) name_workload(labels.get("controller"), work.owner);
+    if (labels.has("controller")) controllers::name_workload(labels.get("controller"), work.owner);
     work.owner.team = labels.get("label_" + metric_spelling(settings.team_label));
     work.owner.user = labels.get("label_" + metric_spelling(settings.user_label));
     work.queue = labels.get("queue");

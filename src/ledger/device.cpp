@@ -15,18 +15,6 @@ using enum Field;
 // DCGM's profiling ratios overshoot on some MIG layouts; beyond this a value is garbage.
 constexpr double kLargestRatio = 1.5;
 
-double largest_plausible(Field field) {
-  switch (field) {
-    case kMemoryUsed:
-    case kMemoryFree:
-    case kMemoryTotal: return 4 * kMebibyte * kMebibyte;
-    case kPower:
-    case kPowerLimit: return 5000;
-    case kTemperature: return 200;
-    default: return field <= kJpeg ? kLargestRatio : 1e15;
-  }
-}
-
 // Some sources count the driver's own reserve as used.
 double resting_memory(Exporter exporter) {
   switch (exporter) {
@@ -192,7 +180,7 @@ void describe(std::span<const StreamRef> streams, Device& device) {
     device.time_sliced |= key.sharer;
   }
   device.resting_memory = resting_memory(*device.exporters.begin());
-  device.card = name.uuid.empty() ? name.slot : name.uuid;
+  device.card = name.card();
   if (name.instance >= 0) {
     device.share =
         std::min(1.0, device.slices / static_cast<double>(of_slices > 0 ? of_slices : card_slices(device.model)));
@@ -218,28 +206,37 @@ void note_duplicates(const std::map<std::pair<Exporter, std::string>, Steps>& ta
 
 }  // namespace
 
+double largest_plausible(Field field) {
+  switch (field) {
+    case kMemoryUsed:
+    case kMemoryFree:
+    case kMemoryTotal: return 4 * kMebibyte * kMebibyte;
+    case kPower:
+    case kPowerLimit: return 5000;
+    case kTemperature: return 200;
+    default: return field <= kJpeg ? kLargestRatio : 1e15;
+  }
+}
+
 std::string DeviceName::text() const {
-  const std::string card = slot.empty() ? uuid : "GPU " + slot;
-  return instance < 0 ? card : card + " instance " + std::to_string(instance);
+  const std::string whole = slot.empty() ? uuid : "GPU " + slot;
+  return instance < 0 ? whole : whole + " instance " + std::to_string(instance);
 }
 
 Device merge_streams(std::span<const StreamRef> streams, Interval range, Millis lone_interval) {
-  const auto source = [](StreamRef s) { return std::tie(s->first.exporter, s->first.target, s->first.replica); };
   std::vector<StreamRef> ranked(streams.begin(), streams.end());
-  std::ranges::stable_sort(ranked, {}, source);
+  std::ranges::stable_sort(ranked, {}, source_of);
 
   Device device;
   describe(ranked, device);
   device.streams = ranked;
   std::erase_if(ranked, [](StreamRef stream) { return stream->first.xid != 0; });
   std::map<std::pair<Exporter, std::string>, Steps> targets;
-  for (auto first = ranked.begin(); first != ranked.end();) {
-    const auto last = std::find_if(first, ranked.end(), [&](StreamRef s) { return source(s) != source(*first); });
-    const Steps seen = SourceMerger({first, last}, range, lone_interval, device).merge();
+  for_each_source(ranked, [&](std::span<const StreamRef> source) {
+    const Steps seen = SourceMerger(source, range, lone_interval, device).merge();
     cover(device.seen, seen);
-    cover(targets[{(*first)->first.exporter, (*first)->first.target}], seen);
-    first = last;
-  }
+    cover(targets[{source[0]->first.exporter, source[0]->first.target}], seen);
+  });
   note_duplicates(targets, device);
   for (const Field field : {kResidency, kGraphics, kSmActive}) cover(device.measured, device.signals[field]);
   return device;

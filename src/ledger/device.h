@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "ledger/steps.h"
@@ -16,6 +18,8 @@ struct DeviceName {
   std::string slot;
   int instance = -1;
 
+  // The same for a card and its instances.
+  [[nodiscard]] const std::string& card() const { return uuid.empty() ? slot : uuid; }
   // "GPU 3", "GPU 0 instance 7"
   [[nodiscard]] std::string text() const;
   auto operator<=>(const DeviceName&) const = default;
@@ -60,6 +64,25 @@ struct Device {
   // What it was merged from, the most believed source first. Health is read from these, and is not in `signals`.
   std::vector<StreamRef> streams;
 };
+
+// A source is one exporter, as one Prometheus scraped it. The most believed sorts first.
+inline auto source_of(StreamRef stream) {
+  return std::tie(stream->first.exporter, stream->first.target, stream->first.replica);
+}
+
+// Calls `visit` with the streams of each source. `streams` must be in the order of their sources.
+template <class Visit>
+void for_each_source(std::span<const StreamRef> streams, const Visit& visit) {
+  for (auto first = streams.begin(); first != streams.end();) {
+    const auto last =
+        std::find_if(first, streams.end(), [&](StreamRef s) { return source_of(s) != source_of(*first); });
+    visit(std::span<const StreamRef>(first, last));
+    first = last;
+  }
+}
+
+// A larger reading is garbage, or a marker for "not available".
+double largest_plausible(Field field);
 
 // `streams` are all of one device. Only points within `range` are read.
 Device merge_streams(std::span<const StreamRef> streams, Interval range, Millis lone_interval);

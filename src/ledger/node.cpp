@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "ledger/node_labels.h"
 #include "model/hardware.h"
 
 namespace gputally {
@@ -181,6 +182,12 @@ std::string_view cloud_of(const Labels& labels, const Node& node) {
 
 }  // namespace
 
+const Labels& Node::labels_at(Millis at) const {
+  static const Labels kNone;
+  const Labels* labels = latest(facts->labels, at);
+  return labels == nullptr ? kNone : *labels;
+}
+
 std::optional<std::pair<std::string, std::string>> halves_of_one_cluster(const Observations& observations) {
   if (observations.streams.empty() || observations.facts.empty()) return std::nullopt;
   const std::string& devices = observations.streams.begin()->first.cluster;
@@ -218,16 +225,12 @@ void for_each_node(const Observations& observations, Interval range, Millis lone
 }
 
 Place place_of(const Node& node, const std::string& model, Millis at, const LedgerSettings& settings) {
-  static const Labels kNone;
-  const Labels* known = latest(node.facts->labels, at);
-  const Labels& labels = known == nullptr ? kNone : *known;
+  const Labels& labels = node.labels_at(at);
   Place place{.cluster = node.cluster, .node = node.name, .host = node.host, .model = model};
-  place.pool = labels.first({"cloud_google_com_gke_nodepool", "eks_amazonaws_com_nodegroup", "karpenter_sh_nodepool",
-                             "kubernetes_azure_com_agentpool", metric_spelling(settings.pool_label)});
-  if (model.empty()) {
-    place.model = labels.first(
-        {"nvidia_com_gpu_product", "cloud_google_com_gke_accelerator", "karpenter_k8s_aws_instance_gpu_name"});
-  }
+  const NodeLabel* pool = find_label(labels, kPoolLabels);
+  place.pool = pool != nullptr ? labels.get(pool->spelling) : labels.get(metric_spelling(settings.pool_label));
+  if (const NodeLabel* product = model.empty() ? find_label(labels, kProductLabels) : nullptr)
+    place.model = labels.get(product->spelling);
   place.cloud = cloud_of(labels, node);
   place.instance_type = labels.first({"node_kubernetes_io_instance_type", "beta_kubernetes_io_instance_type"});
   place.spot = labels.first({"cloud_google_com_gke_spot", "cloud_google_com_gke_preemptible"}) == "true" ||

@@ -29,6 +29,8 @@ struct Node {
   const NodeFacts* facts = nullptr;          // never null
   std::vector<Device> devices;               // by card, each card before its instances
   std::vector<std::vector<Tenant>> tenants;  // by device
+
+  [[nodiscard]] const Labels& labels_at(Millis at) const;
 };
 
 // Calls `visit` with each machine that has samples or GPU capacity within `range`, one at a time, in a fixed order.

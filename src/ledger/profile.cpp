@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ledger/controllers.h"
 #include "ledger/node.h"
+#include "ledger/node_labels.h"
 #include "model/hardware.h"
 #include "model/notes.h"
 
@@ -181,8 +183,7 @@ class PodDescriber {
   bool add_request(Millis time, PodProfile& out) const {
     const std::string* node = latest(pod_.nodes, time);
     if (node == nullptr || *node != node_.name) return false;
-    const bool placed = std::ranges::any_of(
-        pod_.requests, [&](const Pod::Request& each) { return !each.node.empty() && holds_at(each.count, time); });
+    const bool placed = pod_.placed_at(time);
     std::map<std::string_view, double> counts;
     for (const Pod::Request& request : pod_.requests) {
       if (placed && request.node != node_.name) continue;
@@ -198,8 +199,7 @@ class PodDescriber {
       out.priority_class = labels->get(kKueuePriorityLabel);
     }
     for (std::size_t i = 0; i < chain.size(); ++i) {
-      // A Deployment copies its annotations to its ReplicaSet, and leaves there those that it loses.
-      if (chain[i].starts_with("ReplicaSet/") && i + 1 < chain.size()) continue;
+      if (!controllers::has_own_notes(chain[i], i + 1 < chain.size())) continue;
       const Facts facts = facts_of(chain[i]);
       const auto fill = [&](std::string& text, std::string_view name) {
         if (text.empty()) text = note_at(facts, name, time);
@@ -216,19 +216,16 @@ class PodDescriber {
   const Steps& named_;  // when an exporter names it
 };
 
-// As Kubernetes spells it. The orders are those in which place_of() looks.
-std::string_view first_key(const Labels& labels, std::initializer_list<std::string_view> keys) {
-  const auto* found =
-      std::ranges::find_if(keys, [&](std::string_view key) { return labels.has(metric_spelling(key)); });
-  return found == keys.end() ? "" : *found;
-}
-
 void add_labels(const Labels& labels, const LedgerSettings& settings, NodeProfile& out) {
-  out.pool_label = first_key(labels, {"cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup",
-                                      "karpenter.sh/nodepool", "kubernetes.azure.com/agentpool", settings.pool_label});
-  out.product_label = first_key(
-      labels, {"nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "karpenter.k8s.aws/instance-gpu-name"});
-  out.product = labels.get(metric_spelling(out.product_label));
+  if (const NodeLabel* pool = find_label(labels, kPoolLabels)) {
+    out.pool_label = pool->key;
+  } else if (labels.has(metric_spelling(settings.pool_label))) {
+    out.pool_label = settings.pool_label;
+  }
+  if (const NodeLabel* product = find_label(labels, kProductLabels)) {
+    out.product_label = product->key;
+    out.product = labels.get(product->spelling);
+  }
 }
 
 }  // namespace
@@ -275,7 +272,7 @@ std::vector<NodeProfile> node_profiles(const Node& node, Interval when, const st
                     .created = time_at(facts, kNodeCreated, "", at),
                     .cpu = number_at(facts, kNodeResource, "cpu", at),
                     .memory = number_at(facts, kNodeResource, "memory", at)};
-    if (const Labels* labels = latest(node.facts->labels, at)) add_labels(*labels, settings, out);
+    add_labels(node.labels_at(at), settings, out);
     for (const ProfileFact& fact : facts) {
       // A taint says more than the deletion that follows it.
       const bool better = out.leaving.empty() || out.leaving == kDeletedNode;

@@ -20,15 +20,15 @@ GroupId group_of(const Place& place, const Owner& owner, Millis at, GroupBy by, 
   if (by >= GroupBy::kTeam && !owner.known()) return {std::string(kUnattributed), "", ""};
   switch (by) {
     case GroupBy::kCluster: return {or_else(place.cluster, "(default)"), "", ""};
-    case GroupBy::kPool: return {or_else(place.pool, "(none)"), "", place.cluster};
+    case GroupBy::kPool: return {or_else(place.pool, kNoGroup), "", place.cluster};
     case GroupBy::kNode: return {or_else(place.node, "(unknown)"), "", place.cluster};
     case GroupBy::kModel: return {or_else(place.model, "(unknown)"), "", ""};
-    case GroupBy::kTeam: return {or_else(teams.team_of(place.cluster, owner, at), "(none)"), "", ""};
-    case GroupBy::kNamespace: return {or_else(owner.ns, "(none)"), "", place.cluster};
+    case GroupBy::kTeam: return {or_else(teams.team_of(place.cluster, owner, at), kNoGroup), "", ""};
+    case GroupBy::kNamespace: return {or_else(owner.ns, kNoGroup), "", place.cluster};
     case GroupBy::kWorkload: return {owner.workload, owner.ns.empty() ? owner.user : owner.ns, place.cluster};
     case GroupBy::kUser: break;
   }
-  return {or_else(owner.user, "(none)"), "", ""};
+  return {or_else(owner.user, kNoGroup), "", ""};
 }
 
 void name_groups(std::vector<Row>& groups) {
@@ -57,8 +57,7 @@ struct Group {
     for (const auto& [price, part] : by_price) {
       out.cost.add(gpu_hours(part.allocated()), price);
       out.wasted_cost.add(gpu_hours(part.wasted()), price);
-      if (has_capacity)
-        out.unallocated_cost.add(gpu_hours(std::max<GpuTime>(0, part.capacity - part.allocated())), price);
+      if (has_capacity) out.unallocated_cost.add(gpu_hours(part.unallocated()), price);
     }
     return out;
   }

@@ -20,6 +20,8 @@ inline std::string_view name_of(GroupBy by) { return kGroupNames[static_cast<std
 Result<GroupBy> parse_group_by(std::string_view name);
 
 inline constexpr std::string_view kUnattributed = "(unattributed)";
+// In place of a pool, team, namespace or user where there is none.
+inline constexpr std::string_view kNoGroup = "(none)";
 
 struct Row {
   std::string key;  // the name, with its namespace and cluster in front only where two groups share it

@@ -34,6 +34,9 @@ inline constexpr std::array kReadingFields{&Reading::residency, &Reading::sm_act
                                            &Reading::video,     &Reading::memory_used, &Reading::memory_total,
                                            &Reading::power,     &Reading::processes,   &Reading::temperature};
 
+// Beside this much residency, a profiling counter that is stuck at zero would make a workload hollow.
+inline constexpr double kHighResidency = 0.5;
+
 State judge(const Reading& reading, const Thresholds& thresholds);
 
 }  // namespace gputally

@@ -27,6 +27,7 @@ struct Sums {
   [[nodiscard]] GpuTime allocated() const;
   // Capacity; or, for owners, who have none, what they held.
   [[nodiscard]] GpuTime whole() const { return std::max(capacity, allocated()); }
+  [[nodiscard]] GpuTime unallocated() const { return whole() - allocated(); }
   [[nodiscard]] GpuTime wasted() const { return in(State::kIdle) + in(State::kHollow); }
   // Time that nothing could judge may be waste too.
   [[nodiscard]] bool waste_may_hide() const { return in(State::kUnverified) + in(State::kUnobserved) > 0; }

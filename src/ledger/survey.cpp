@@ -11,8 +11,6 @@ namespace {
 
 using enum Field;
 
-// With this much residency, a zero would make a workload hollow.
-constexpr double kHighResidency = 0.5;
 constexpr double kHighPowerShare = 0.5;
 constexpr double kAssumedWatts = 400;
 // Where power is the only witness. A small card at rest can draw nearly half of its rating.
@@ -155,8 +153,7 @@ void survey_pods(const Node& node, Millis at, Survey& out) {
     const bool has_phase = holds_at(pod->has_phase, at);
     const bool running = holds_at(has_phase ? pod->running : pod->reported_running, at);
     out.pods_known |= has_phase;
-    const bool placed = std::ranges::any_of(
-        pod->requests, [&](const Pod::Request& each) { return !each.node.empty() && holds_at(each.count, at); });
+    const bool placed = pod->placed_at(at);
     for (const Pod::Request& request : pod->requests) {
       const auto count = value_at(request.count, at);
       if (!count || (placed && request.node != node.name)) continue;

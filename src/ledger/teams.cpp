@@ -12,14 +12,11 @@ bool matches(std::string_view pattern, std::string_view value) {
 
 std::string TeamBook::team_of(const std::string& cluster, const Owner& owner, Millis at) const {
   const auto mapped = [&](TeamRule::By by, const std::string& value) {
-    const auto fit = [](const TeamRule& rule) {
-      return std::tuple(!rule.value.ends_with('*'), rule.value.size(), !rule.cluster.empty(), rule.when.from);
-    };
     const TeamRule* best = nullptr;
     for (const TeamRule& rule : rules) {
       const bool applies = rule.by == by && rule.when.holds(at) && matches(rule.value, value) &&
                            (rule.cluster.empty() || rule.cluster == cluster);
-      if (applies && (best == nullptr || fit(rule) > fit(*best))) best = &rule;
+      if (applies && (best == nullptr || rule.closeness() > best->closeness())) best = &rule;
     }
     return best;
   };

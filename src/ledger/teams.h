@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/time.h"
@@ -18,6 +19,11 @@ struct TeamRule {
   std::string value;             // a trailing * matches any ending
   std::string cluster;           // empty for all
   Interval when{0, kEndOfTime};  // UTC midnights
+
+  // Of two rules of one kind that apply, the one with the greater wins.
+  [[nodiscard]] auto closeness() const {
+    return std::tuple(!value.ends_with('*'), value.size(), !cluster.empty(), when.from);
+  }
 };
 
 // Applied when a question is asked, so that a rename or a move reaches back over stored history.

@@ -179,19 +179,14 @@ class Source {
 };
 
 Health health_of(const Device& device, Interval range, Millis lone_interval) {
-  const auto source = [](StreamRef s) { return std::tie(s->first.exporter, s->first.target, s->first.replica); };
   const auto tells_of_health = [](StreamRef stream) {
     return std::ranges::any_of(kFields,
                                [&](Field field) { return is_health(field) && !stream->second[field].empty(); });
   };
   Health health;
   if (std::ranges::none_of(device.streams, tells_of_health)) return health;
-  for (auto first = device.streams.begin(); first != device.streams.end();) {
-    const auto last =
-        std::find_if(first, device.streams.end(), [&](StreamRef s) { return source(s) != source(*first); });
-    Source({first, last}, range, lone_interval).add_to(health);
-    first = last;
-  }
+  for_each_source(device.streams,
+                  [&](std::span<const StreamRef> streams) { Source(streams, range, lone_interval).add_to(health); });
   return health;
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "dialects/common_labels.h"
 #include "dialects/dialect.h"
+#include "ledger/device.h"
 
 namespace gputally::promql {
 namespace {
@@ -54,12 +55,6 @@ Expression scaled(const Expression& of, double scale) {
   return scale == 1  ? of
          : scale < 1 ? combine(of, "/", number(std::round(1 / scale)))
                      : combine(of, "*", number(scale));
-}
-
-// Every "not available" marker of DCGM and NVML lies beyond these.
-double largest(Field field) {
-  if (field >= kMemoryUsed && field <= kMemoryTotal) return 4 * kMebibyte * kMebibyte;
-  return field == kPower ? 5000 : field == kTemperature ? 200 : 1.5;
 }
 
 // A marker would pass for a huge rise.
@@ -135,7 +130,7 @@ Expression gauge(const Exporters& exporters, Field field) {
     const bool whole_cards = source == kDcgm && (field == kResidency || field == kEncoder || field == kDecoder);
     const Matchers matchers = whole_cards ? Matchers{R"(GPU_I_ID="")"} : Matchers{};
     const auto clean = [&](const Expression& raw, const Metric& metric) {
-      return scaled(between(raw, 0, largest(field) / metric.scale), metric.scale);
+      return scaled(between(raw, 0, largest_plausible(field) / metric.scale), metric.scale);
     };
     const auto any_unit = [](const Expression& raw, const Metric& /*metric*/) {
       const Expression sound = between(raw, 0, 100);

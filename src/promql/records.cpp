@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ledger/node_labels.h"
+#include "ledger/state.h"
 #include "model/hardware.h"
 #include "model/notes.h"
 
@@ -15,8 +17,6 @@ using enum Field;
 
 constexpr std::string_view kPod = "cluster, namespace, pod";
 constexpr std::string_view kGpuResource = R"(resource=~"nvidia_com_gpu(_shared)?|nvidia_com_mig_.+")";
-// A profiling counter that reads exactly 0 beside this much residency is taken to be stuck.
-constexpr double kHighResidency = 0.5;
 
 std::string_view record_name(Field field) {
   constexpr auto kNames = std::to_array<std::string_view>(
@@ -104,9 +104,8 @@ Expression Records::hollow() {
 std::string Records::devices() {
   const Expression shown = note("gputally:gpu:shown", promql::devices(setup_.exporters));
   std::vector<Relabel> pools{{"pool", "label_" + metric_spelling(setup_.ledger.pool_label)}};
-  for (const char* name : {"kubernetes_azure_com_agentpool", "karpenter_sh_nodepool", "eks_amazonaws_com_nodegroup",
-                           "cloud_google_com_gke_nodepool"})
-    pools.push_back({"pool", fmt::format("label_{}", name)});
+  for (auto label = kPoolLabels.rbegin(); label != kPoolLabels.rend(); ++label)
+    pools.push_back({"pool", fmt::format("label_{}", label->spelling)});
   return note("gputally:gpu:info", joined(shown, "cluster, node", "pool", relabel(fact("kube_node_labels"), pools)))
       .text;
 }
@@ -153,9 +152,7 @@ Expression Records::controllers(const Expression& pods) {
 Expression Records::with_teams(const std::string& rows) const {
   std::vector<TeamRule> rules = setup_.teams.rules;
   std::erase_if(rules, [&](const TeamRule& rule) { return !rule.when.holds(setup_.now); });
-  std::ranges::stable_sort(rules, std::greater(), [](const TeamRule& rule) {
-    return std::tuple(!rule.value.ends_with('*'), rule.value.size(), !rule.cluster.empty(), rule.when.from);
-  });
+  std::ranges::stable_sort(rules, std::greater(), &TeamRule::closeness);
   std::vector<Expression> choices;
   const auto mapped = [&](TeamRule::By kind, const char* label) {
     for (const TeamRule& rule : rules) {

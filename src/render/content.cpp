@@ -58,7 +58,7 @@ std::vector<Portion> portions(const Sums& sums) {
   for (const State state : {State::kWorking, State::kUnverified, State::kHollow, State::kIdle, State::kUnobserved}) {
     all.push_back({name_of(state), kMeanings[static_cast<std::size_t>(state)], sums.in(state)});
   }
-  all.push_back({"unallocated", "held by nobody", std::max<GpuTime>(0, sums.capacity - sums.allocated())});
+  all.push_back({"unallocated", "held by nobody", sums.unallocated()});
   return all;
 }
 

@@ -17,7 +17,7 @@ constexpr double kNotableChange = 0.02;
 // Means are sums of many products, so one that is on target may fall short in its last digits.
 constexpr double kNoise = 1e-9;
 
-std::string_view or_none(std::string_view name) { return name.empty() ? "(none)" : name; }
+std::string_view or_none(std::string_view name) { return name.empty() ? kNoGroup : name; }
 
 class Judge {
  public:
@@ -151,7 +151,7 @@ std::vector<SloGroup> groups_of(const SloQuestion& question, const Ledger& ledge
       groups.push_back({{SloScope::kPool, row.name, row.cluster}, row.key});
   }
   for (const Row& row : make_report(ledger, window, GroupBy::kTeam, {}, question.teams).groups) {
-    if (row.name != kUnattributed && row.name != "(none)") groups.push_back({{SloScope::kTeam, row.name, ""}, row.key});
+    if (row.name != kUnattributed && row.name != kNoGroup) groups.push_back({{SloScope::kTeam, row.name, ""}, row.key});
   }
   // A team that leaves all its GPUs unused has no row in the ledger, and misses its target the most.
   for (const auto& [team, entry] : question.settings.teams) {

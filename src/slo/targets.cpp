@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "ledger/report.h"
 
 namespace gputally {
 namespace {
@@ -20,7 +21,7 @@ std::vector<const SloSettings::Entry*> entries_of(const std::map<std::string, Sl
   std::vector<const SloSettings::Entry*> found;
   if (const auto exact = entries.find(std::string(name)); exact != entries.end()) found.push_back(&exact->second);
   // That is nobody, so no pattern means it.
-  if (name == "(unattributed)") return found;
+  if (name == kUnattributed) return found;
   for (std::size_t length = name.size() + 1; length-- > 0;) {
     if (const auto pattern = entries.find(std::string(name.substr(0, length)) + "*"); pattern != entries.end())
       found.push_back(&pattern->second);

@@ -47,6 +47,20 @@ TEST_F(PendingDemandTest, KubeStateMetricsAloneGivesALowerBoundAndNoReason) {
   EXPECT_EQ(at(45).clusters.size(), 1U);
 }
 
+TEST_F(PendingDemandTest, AReplicaSetsAnnotationsCountUnlessItHasAController) {
+  pending("p", {0, 40});
+  say({.kind = kController, .name = "Pod/p", .detail = "ReplicaSet/r"}, {0, 40});
+  say({.kind = kObjectNotes, .name = "ReplicaSet/r", .detail = "annotations", .labels = {{"gputally_io_owner", "x"}}},
+      {0, 40});
+  say({.kind = kController, .name = "ReplicaSet/r"}, {10, 20});
+  say({.kind = kController, .name = "ReplicaSet/r", .detail = "Deployment/d"}, {20, 40});
+  for (const auto& [minute, contact] : {std::pair{5, "x"}, {15, "x"}, {30, ""}}) {
+    const PendingDemand demand = at(minute);
+    ASSERT_EQ(demand.waiting.size(), 1U);
+    EXPECT_EQ(demand.waiting[0].notes.get("gputally_io_owner"), contact) << minute;
+  }
+}
+
 TEST_F(PendingDemandTest, SilenceIsNotAnEmptyQueue) {
   pending("p", {0, 10});
   EXPECT_TRUE(at(20).clusters.empty());
