@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "alert/remember.h"
 #include "alert/selection.h"
-#include "insight/episode.h"
+#include "insight/proof.h"
 
 namespace gputally::alert {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,6 +18,11 @@ struct Gauge {
   const DeviceName* name = nullptr;
   const Vitals* hour = nullptr;
   std::optional<double> memory_total;
+
+  [[nodiscard]] std::optional<double> memory_share(Millis at) const {
+    const std::optional<float> used = hour->at(at).memory_mean;
+    return used && memory_total > 0 ? std::optional(std::min(1.0, *used / *memory_total)) : std::nullopt;
+  }
 };
 
 // All that is known of one five-minute window. What it points to must outlive its evaluation.

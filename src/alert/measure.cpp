@@ -17,16 +17,16 @@ using enum Signal;
 constexpr Millis kProvenWork = 15 * kMinute;
 constexpr double kFullResidency = 0.95;
 constexpr double kHungPower = 0.55;
-constexpr Millis kLongestLoad = 3 * kHour;
 constexpr double kSmallestRise = 0.0005;
+// Between a GPU and its count of ECC errors. Details are stored as text, so this is how a fault is known again.
+constexpr std::string_view kHad = " had ";
 
 Measure holds(bool yes, const SliceRefs& blamed = {}) { return {yes ? 1 : 0, yes ? blamed : SliceRefs()}; }
 
-// A model that is being loaded fills memory before its first kernel runs.
 bool is_loading(const Target& target, const Track* track) {
   constexpr std::size_t kRecent = 4;
   const std::vector<double>& memory = target.memory;
-  return target.turns == 0 && track != nullptr && track->observed < kLongestLoad && memory.size() >= kRecent &&
+  return !target.turns.has_worked() && track != nullptr && track->observed < kLongestLoad && memory.size() >= kRecent &&
          memory.back() - memory[memory.size() - kRecent] > 10 * kSmallestRise;
 }
 
@@ -67,8 +67,8 @@ Measure stuck(const Case& now, const Track* track) {
   }
   if (!now.verdict.blocked.empty()) return found;
   // A crash loop runs for a moment now and then.
-  const bool works = now.verdict.activity == Activity::kWorking || now.verdict.activity == Activity::kHollow;
-  if (track != nullptr && !works && now.frame.when.to - track->alert.breached_at <= kToleratedGap) return {};
+  if (track != nullptr && !now.verdict.busy() && now.frame.when.to - track->alert.breached_at <= kToleratedGap)
+    return {};
   return std::ranges::any_of(now.group.slices, &Slice::pods_known) ? holds(false) : Measure();
 }
 
@@ -102,7 +102,7 @@ Measure mean_of(const Case& now, std::optional<double> Reading::* field) {
 
 std::optional<double> vital(Signal signal, const Gauge& gauge, Millis at) {
   const BucketVitals& vitals = gauge.hour->at(at);
-  if (signal == kMemory || signal == kGrowingMemory) return memory_share(gauge, at);
+  if (signal == kMemory || signal == kGrowingMemory) return gauge.memory_share(at);
   if (signal == kEccErrors) return vitals.ecc_errors;
   return signal == kTemperature ? vitals.temperature : vitals.throttled;
 }
@@ -131,8 +131,10 @@ Measure growing_memory(const Target& target) {
   return {rises >= 4 && memory.back() + in_a_day >= 1 ? memory.back() : 0};
 }
 
-bool is_wanted(const Rule& rule, int code) {
-  return rule.codes.empty() ? xid_of(code).serious : std::ranges::count(rule.codes, code) > 0;
+// "GPU 3", with its node's name where the target has several.
+std::string gauge_label(const Gauge& gauge, const Target& target) {
+  const bool one_node = target.over == Over::kNode || target.over == Over::kDevice;
+  return (one_node || gauge.place->node.empty() ? "" : gauge.place->node + " ") + gauge.name->text();
 }
 
 Measure xids(const Rule& rule, const Case& now) {
@@ -141,7 +143,7 @@ Measure xids(const Rule& rule, const Case& now) {
     // dcgm-exporter has no such series until there is an XID.
     if (gauge->hour->at(now.frame.when.from).sampled) found.value = found.value.value_or(0);
     for (const XidEvent& event : gauge->hour->xids) {
-      if (event.bucket != bucket_in_hour(now.frame.when.from) || !is_wanted(rule, event.code)) continue;
+      if (event.bucket != bucket_in_hour(now.frame.when.from) || !rule.wants_xid(event.code)) continue;
       found.value = 1;
       found.details.push_back(fmt::format("XID {} on {}: {}", event.code, gauge_label(*gauge, *now.group.target),
                                           xid_of(event.code).meaning));
@@ -216,24 +218,20 @@ Measure count(Signal signal, const Case& now) {
   return {signal == kFreeGpus ? std::max(0.0, capacity - cards_in(held)) : std::min(1.0, cards_in(held) / capacity)};
 }
 
-}  // namespace
-
-std::string gauge_label(const Gauge& gauge, const Target& target) {
-  const bool one_node = target.over == Over::kNode || target.over == Over::kDevice;
-  return (one_node || gauge.place->node.empty() ? "" : gauge.place->node + " ") + gauge.name->text();
+// Of a pool or a team.
+std::optional<double> slo_target_of(const Target& target, const Books& books, SloMeasure which) {
+  return target.over == Over::kPool ? slo_target(books.slos, SloScope::kPool, target.place.pool, which)
+                                    : slo_target(books.slos, SloScope::kTeam, target.team, which);
 }
 
+}  // namespace
+
 bool applies(const Rule& rule, const Target& target, const Books& books) {
-  const bool waits = rule.signal == kWaiting || rule.signal == kQueued || rule.signal == kWaitingGpus;
   if (rule.over != target.over || (rule.signal == kMonitoring) != (target.kind == Target::Kind::kFault)) return false;
-  if (target.over == Over::kWorkload) return waits == (target.kind == Target::Kind::kWait);
+  if (target.over == Over::kWorkload) return is_demand(rule.signal) == (target.kind == Target::Kind::kWait);
   if (rule.signal != kSlo) return true;
-  const bool pool = target.over == Over::kPool;
-  return std::ranges::any_of(kSloMeasures, [&](SloMeasure each) {
-    return slo_target(books.slos, pool ? SloScope::kPool : SloScope::kTeam, pool ? target.place.pool : target.team,
-                      each)
-        .has_value();
-  });
+  return std::ranges::any_of(kSloMeasures,
+                             [&](SloMeasure each) { return slo_target_of(target, books, each).has_value(); });
 }
 
 std::vector<std::string> hardware_details(const Rule& rule, const Case& now) {
@@ -241,11 +239,41 @@ std::vector<std::string> hardware_details(const Rule& rule, const Case& now) {
   for (const Gauge* gauge : now.group.gauges) {
     const auto value = vital(rule.signal, *gauge, now.frame.when.from);
     if (!value || !rule.breached_by(*value)) continue;
-    details.push_back(fmt::format("{} {} {}", gauge_label(*gauge, *now.group.target),
-                                  rule.signal == kEccErrors ? "had" : "at",
+    details.push_back(fmt::format("{}{}{}", gauge_label(*gauge, *now.group.target),
+                                  rule.signal == kEccErrors ? kHad : " at ",
                                   format_value(*value, info(rule.signal).unit)));
   }
   return details;
+}
+
+bool same_fault(std::string_view detail, std::string_view other) {
+  return detail.substr(0, detail.find(kHad)) == other.substr(0, other.find(kHad));
+}
+
+std::optional<SloStanding> worst_slo(const Target& target, const Books& books) {
+  HourSums all;
+  for (const HourSums& sums : target.hours) {
+    all.capacity += sums.capacity;
+    all.allocated += sums.allocated;
+    all.seen += sums.seen;
+    all.residency += sums.residency;
+    all.sm_active += sums.sm_active;
+  }
+  if (all.seen < kSloBurnWindow / 2) return std::nullopt;
+  if (target.over != Over::kPool)
+    all.capacity = slo_team_gpus(books.slos, target.team).value_or(0) * static_cast<double>(all.seen) / kHour;
+  const auto covered = [&](const Mean& mean) {
+    return mean.weight >= books.slos.min_coverage * all.allocated ? mean.value() : std::nullopt;
+  };
+  const std::array values{all.capacity > 0 ? std::optional(all.allocated / all.capacity) : std::nullopt,
+                          covered(all.residency), covered(all.sm_active)};
+  std::optional<SloStanding> worst;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto wanted = slo_target_of(target, books, kSloMeasures[i]);
+    if (!values[i] || !(wanted > 0) || (worst && worst->value / worst->target <= *values[i] / *wanted)) continue;
+    worst = {kSloMeasures[i], *values[i], *wanted};
+  }
+  return worst;
 }
 
 Measure measure(const Rule& rule, const Case& now, const Track* track) {

@@ -40,8 +40,8 @@ bool applies(const Rule& rule, const Target& target, const Books& books);
 Measure measure(const Rule& rule, const Case& now, const Track* track);
 // Details cost more than values, so they are asked for only in a breach.
 std::vector<std::string> hardware_details(const Rule& rule, const Case& now);
-
-inline constexpr int kBursty = 3;
+// Whether two details tell of one fault. More ECC errors on one GPU are the same fault.
+bool same_fault(std::string_view detail, std::string_view other);
 
 struct SloStanding {
   SloMeasure measure;
@@ -50,12 +50,5 @@ struct SloStanding {
 };
 // The measure of a pool or team that is the smallest share of its target.
 std::optional<SloStanding> worst_slo(const Target& target, const Books& books);
-
-// Updates what a target remembers, before its rules are measured.
-void remember(const Case& now);
-
-// "GPU 3", with its node's name where the target has several.
-std::string gauge_label(const Gauge& gauge, const Target& target);
-std::optional<double> memory_share(const Gauge& gauge, Millis at);
 
 }  // namespace gputally::alert

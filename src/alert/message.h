@@ -43,7 +43,7 @@ struct Message {
   std::string owner;  // the owner annotation that all its notices share, for a channel that writes to owners
   Millis at = 0;
   std::string title;
-  std::vector<Notice> notices;  // the costliest first
+  std::vector<Notice> notices;  // open before ended, then by urgency and cost
   std::string link;             // to all alerts
 };
 

@@ -7,11 +7,9 @@ namespace {
 
 using enum Signal;
 
-bool is_one_of(Signal signal, std::initializer_list<Signal> some) { return std::ranges::count(some, signal) > 0; }
-
 // Whether that fault of the monitoring could have made the signal up.
 bool rests_on(Signal signal, const Alert& fault) {
-  if (fault.signal == kBlind) return !is_one_of(signal, {kBlind, kWaiting, kQueued, kWaitingGpus});
+  if (fault.signal == kBlind) return signal != kBlind && !is_demand(signal);
   const bool by_sm = is_one_of(signal, {kHollow, kHung, kStraggler, kSmActive, kSlo});
   if (fault.code == "false-zero") return by_sm;
   return fault.code == "frozen-values" &&

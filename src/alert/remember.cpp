@@ -1,15 +1,11 @@
-#include <algorithm>
+#include "alert/remember.h"
 
-#include "alert/measure.h"
-#include "insight/episode.h"
+#include <algorithm>
 
 namespace gputally::alert {
 namespace {
 
-using Activity = Verdict::Activity;
-
 constexpr std::size_t kMemoryWindows = 13;
-constexpr Millis kSloReach = 6 * kHour;
 // Drivers and the exporter's image can take this long on a new node.
 constexpr Millis kBooting = 30 * kMinute;
 // A cloud takes a preempted machine away at once, and its Node some minutes later.
@@ -20,11 +16,8 @@ constexpr Millis kCardRemembered = 7 * kDay;
 constexpr double kPowerReach = 2 * kHour;
 
 void remember_work(const Case& now, Target& target) {
-  const Activity activity = now.verdict.activity;
-  const bool works = activity == Activity::kWorking || activity == Activity::kHollow;
-  const bool turned = target.turns % 2 == 0 ? works : activity == Activity::kIdle;
-  if (turned && target.turns < kBursty) ++target.turns;
-  if (activity != Activity::kWorking) return;
+  target.turns.note(now.verdict);
+  if (now.verdict.activity != Verdict::Activity::kWorking) return;
   Mean power;
   Millis proven = 0;
   for (const Slice* slice : now.verdict.held) {
@@ -41,7 +34,7 @@ void remember_work(const Case& now, Target& target) {
 
 void remember_memory(const Case& now, Target& target) {
   std::optional<double> fullest;
-  for (const Gauge* gauge : now.group.gauges) fullest = std::max(fullest, memory_share(*gauge, now.frame.when.from));
+  for (const Gauge* gauge : now.group.gauges) fullest = std::max(fullest, gauge->memory_share(now.frame.when.from));
   if (!fullest) return target.memory.clear();
   if (target.memory.size() == kMemoryWindows) target.memory.erase(target.memory.begin());
   target.memory.push_back(*fullest);
@@ -49,7 +42,7 @@ void remember_memory(const Case& now, Target& target) {
 
 void remember_sums(const Case& now, Target& target) {
   const Millis hour = floor_to(now.frame.when.from, kHour);
-  std::erase_if(target.hours, [&](const HourSums& sums) { return sums.hour < hour - kSloReach; });
+  std::erase_if(target.hours, [&](const HourSums& sums) { return sums.hour < hour - kSloBurnWindow; });
   if (!now.group.present) return;
   if (target.hours.empty() || target.hours.back().hour != hour) target.hours.push_back({hour});
   HourSums& sums = target.hours.back();
@@ -82,7 +75,7 @@ void remember_node(const Case& now, Target& target) {
     if (!vitals.sampled && !vitals.lost) continue;
     target.sampled_at = when.to;
     // Indexes shift when a card drops out.
-    const std::string& card = gauge->name->uuid.empty() ? gauge->name->slot : gauge->name->uuid;
+    const std::string& card = gauge->name->card();
     const auto known = std::ranges::find(target.cards, card, &std::pair<std::string, Millis>::first);
     (known == target.cards.end() ? target.cards.emplace_back(card, 0) : *known).second = when.to;
   }
@@ -100,11 +93,6 @@ void remember_node(const Case& now, Target& target) {
 
 }  // namespace
 
-std::optional<double> memory_share(const Gauge& gauge, Millis at) {
-  const std::optional<float> used = gauge.hour->at(at).memory_mean;
-  return used && gauge.memory_total > 0 ? std::optional(std::min(1.0, *used / *gauge.memory_total)) : std::nullopt;
-}
-
 void remember(const Case& now) {
   Target& target = *now.group.target;
   if (target.kind == Target::Kind::kWait || target.kind == Target::Kind::kFault) return;
@@ -113,33 +101,6 @@ void remember(const Case& now) {
   if (target.over != Over::kWorkload && target.over != Over::kDevice) return;
   remember_work(now, target);
   remember_memory(now, target);
-}
-
-std::optional<SloStanding> worst_slo(const Target& target, const Books& books) {
-  HourSums all;
-  for (const HourSums& sums : target.hours) {
-    all.capacity += sums.capacity;
-    all.allocated += sums.allocated;
-    all.seen += sums.seen;
-    all.residency += sums.residency;
-    all.sm_active += sums.sm_active;
-  }
-  if (all.seen < kSloReach / 2) return std::nullopt;
-  const bool pool = target.over == Over::kPool;
-  if (!pool) all.capacity = slo_team_gpus(books.slos, target.team).value_or(0) * static_cast<double>(all.seen) / kHour;
-  const auto covered = [&](const Mean& mean) {
-    return mean.weight >= books.slos.min_coverage * all.allocated ? mean.value() : std::nullopt;
-  };
-  const std::array values{all.capacity > 0 ? std::optional(all.allocated / all.capacity) : std::nullopt,
-                          covered(all.residency), covered(all.sm_active)};
-  std::optional<SloStanding> worst;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto wanted = slo_target(books.slos, pool ? SloScope::kPool : SloScope::kTeam,
-                                   pool ? target.place.pool : target.team, kSloMeasures[i]);
-    if (!values[i] || !(wanted > 0) || (worst && worst->value / worst->target <= *values[i] / *wanted)) continue;
-    worst = {kSloMeasures[i], *values[i], *wanted};
-  }
-  return worst;
 }
 
 }  // namespace gputally::alert

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "alert/xid.h"
 #include "base/text.h"
 
 namespace gputally::alert {
@@ -46,12 +47,12 @@ Status check_filters(const Rule& rule) {
       return {};
     };
     using enum Signal;
-    const auto is = [&](std::initializer_list<Signal> some) { return std::ranges::count(some, rule.signal) > 0; };
-    if (is({kWaiting, kQueued, kWaitingGpus, kBlind, kMonitoring}))
+    if (is_demand(rule.signal) || is_one_of(rule.signal, {kBlind, kMonitoring}))
       GT_TRY(refuse({Trait::kPool, Trait::kNode, Trait::kModel}));
-    if (is({kEmpty, kLost, kSilent, kBlind, kMonitoring, kFreeGpus, kAllocationRate}))
+    if (is_one_of(rule.signal, {kEmpty, kLost, kSilent, kBlind, kMonitoring, kFreeGpus, kAllocationRate}))
       GT_TRY(refuse({Trait::kTeam, Trait::kNamespace, Trait::kWorkload, Trait::kUser}));
-    if (is({kSlo})) GT_TRY(refuse({Trait::kNode, Trait::kModel, Trait::kNamespace, Trait::kWorkload, Trait::kUser}));
+    if (rule.signal == kSlo)
+      GT_TRY(refuse({Trait::kNode, Trait::kModel, Trait::kNamespace, Trait::kWorkload, Trait::kUser}));
   }
   return {};
 }
@@ -62,6 +63,10 @@ bool Rule::breached_by(double value) const { return below ? value < *below : val
 
 bool Rule::cleared_by(double value) const {
   return !clear ? !breached_by(value) : below ? value >= *clear : value <= *clear;
+}
+
+bool Rule::wants_xid(int code) const {
+  return codes.empty() ? xid_of(code).serious : std::ranges::count(codes, code) > 0;
 }
 
 bool Rule::covers(const Traits& traits) const {
@@ -109,7 +114,7 @@ std::string sentence(const Rule& rule) {
     out += fmt::format(" {}", signal.words);
   } else {
     out += fmt::format("'s {} is {} {}", signal.words, rule.below ? "below" : "above",
-                       format_value(rule.below.value_or(rule.above.value_or(0)), signal.unit));
+                       format_value(rule.threshold(), signal.unit));
   }
   if (rule.lasting > 0) out += " for " + format_duration(rule.lasting);
   if (rule.signal == Signal::kIdle && rule.bursty_lasting > rule.lasting)

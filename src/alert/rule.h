@@ -38,6 +38,8 @@ struct Rule {
   std::string team;  // whose rule it is: it sees that team only, and its members may change it
   Source source = Source::kDefault;
 
+  [[nodiscard]] double threshold() const { return below.value_or(above.value_or(0)); }
+  [[nodiscard]] bool wants_xid(int code) const;
   [[nodiscard]] bool breached_by(double value) const;
   [[nodiscard]] bool cleared_by(double value) const;
   [[nodiscard]] bool filtered() const { return !team.empty() || !where.empty() || !except.empty(); }

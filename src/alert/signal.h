@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -68,6 +70,13 @@ struct SignalInfo {
 std::span<const SignalInfo> signals();
 inline const SignalInfo& info(Signal signal) { return signals()[static_cast<std::size_t>(signal)]; }
 
+inline bool is_one_of(Signal signal, std::initializer_list<Signal> some) {
+  return std::ranges::count(some, signal) > 0;
+}
+// It is about work that waits, and not about GPUs.
+inline bool is_demand(Signal signal) {
+  return is_one_of(signal, {Signal::kWaiting, Signal::kQueued, Signal::kWaitingGpus});
+}
 // An instant, where other signals are states.
 inline bool is_event(Signal signal) { return signal == Signal::kXid || signal == Signal::kEccErrors; }
 

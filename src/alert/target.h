@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "alert/alert.h"
+#include "insight/proof.h"
 #include "ledger/reading_means.h"
 
 // What the evaluator remembers from one window to the next. All of it is stored.
@@ -55,13 +56,13 @@ struct Target {
   Millis until = 0;                // judged up to here
   Millis seen_at = 0;
 
-  int turns = 0;               // 1 after work, 2 after idling as well, 3 after working again
+  Turns turns;
   Millis worked = 0;           // with SM activity to prove it
   Mean working_power;          // in milliseconds
   std::vector<double> memory;  // the fullest GPU's share in the last few windows
   std::vector<HourSums> hours;
 
-  // Of a node.
+  // Of a node. A device or a workload has `listed` and `sampled_at` too.
   bool listed = false;
   bool leaving = false;
   bool silent = false;

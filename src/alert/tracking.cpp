@@ -6,13 +6,11 @@
 #include "alert/evaluator.h"
 #include "alert/opt_out.h"
 #include "alert/words.h"
-#include "insight/episode.h"
+#include "insight/proof.h"
 
 namespace gputally::alert {
 namespace {
 
-// Fewer could all have fallen between bursts.
-constexpr double kFewestSamples = 4;
 constexpr std::size_t kMostDetails = 16;
 constexpr Millis kLongestDamping = 4 * kHour;
 constexpr Millis kRewordedEvery = 30 * kMinute;
@@ -46,7 +44,7 @@ void identify(const Case& now, const Measure& found, Alert& alert) {
   traits[Trait::kNamespace] = target.owner.ns;
   traits[Trait::kWorkload] = target.owner.workload;
   traits[Trait::kUser] = target.owner.user;
-  alert.device = target.device.uuid.empty() ? target.device.slot : target.device.uuid;
+  alert.device = target.device.card();
   alert.code = target.code;
 }
 
@@ -58,7 +56,7 @@ Urgency urgency_of(const Rule& rule, const Case& now) {
 }
 
 bool may_fire(const Rule& rule, const Target& target, const Measure& found, const Track& track) {
-  const bool bursty = rule.signal == Signal::kIdle && target.turns == kBursty;
+  const bool bursty = rule.signal == Signal::kIdle && target.turns.bursty();
   if (found.excused || track.run < std::max(rule.lasting, bursty ? rule.bursty_lasting : 0)) return false;
   if (rule.signal != Signal::kIdle && rule.signal != Signal::kHollow && rule.signal != Signal::kStraggler) return true;
   // A hang is the better name for the same hours.
@@ -108,8 +106,7 @@ void Evaluator::breach(const Rule& rule, const Case& now, const Measure& found, 
   alert.shadow = rule.shadow;
   alert.repeat = rule.repeat;
 
-  // What it holds at one instant, so that a pod and its successor on one GPU count once.
-  const Millis instant = seen.to - 1 - std::min(kMinute, seen.length() / 2);
+  const Millis instant = counting_instant(seen);
   const bool only_a_tail = seen.length() < kBucket && alert.gpus > 0;
   if (!only_a_tail && !found.blamed.empty()) {
     alert.gpus = 0;
@@ -129,10 +126,7 @@ void Evaluator::breach(const Rule& rule, const Case& now, const Measure& found, 
   const std::size_t details = track.details.size();
   if (!is_event(rule.signal)) track.details.clear();
   for (const std::string& detail : rule.signal == Signal::kEccErrors ? hardware_details(rule, now) : found.details) {
-    // More errors on one GPU are the same fault.
-    const auto same = [&](const std::string& known) {
-      return known.substr(0, known.find(" had ")) == detail.substr(0, detail.find(" had "));
-    };
+    const auto same = [&](const std::string& known) { return same_fault(known, detail); };
     if (track.details.size() < kMostDetails && std::ranges::none_of(track.details, same))
       track.details.push_back(detail);
   }

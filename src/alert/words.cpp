@@ -48,7 +48,7 @@ std::string name_of(const Target& target) {
 // With the audit's own words and commands, so that both say the same.
 Finding as_finding(FindingKind kind, const Case& now, const Measure& found, const Track& track) {
   const Target& target = *now.group.target;
-  Finding finding{.kind = kind, .owner = target.owner, .place = target.place, .bursty = target.turns == kBursty};
+  Finding finding{.kind = kind, .owner = target.owner, .place = target.place, .bursty = target.turns.bursty()};
   finding.when = {track.alert.since, track.alert.breached_at};
   finding.observed = track.observed;
   finding.gpus = track.alert.gpus;
@@ -196,8 +196,7 @@ void word_level(const Rule& rule, const Case& now, Track& track) {
   }
   alert.evidence = fmt::format("Its {} is {}, and has been {} {} for {}.", signal.words,
                                format_value(alert.value.value_or(0), signal.unit), rule.below ? "below" : "above",
-                               format_value(rule.below.value_or(rule.above.value_or(0)), signal.unit),
-                               format_duration(track.observed));
+                               format_value(rule.threshold(), signal.unit), format_duration(track.observed));
   alert.advice = "Compare its charts with what it is meant to do.";
 }
 

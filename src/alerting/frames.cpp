@@ -1,6 +1,7 @@
 #include "alerting/frames.h"
 
 #include "base/text.h"
+#include "config/slos.h"
 #include "ledger/coalesce.h"
 
 namespace gputally::alert {
@@ -97,10 +98,7 @@ void add_to_frame(HourRecord& record, bool last, Frame& frame) {
 
 }  // namespace
 
-Books books_of(const Config& config) {
-  static const SloSettings defaults;
-  return {config.prices, config.teams, config.findings, config.slos ? *config.slos : defaults};
-}
+Books books_of(const Config& config) { return {config.prices, config.teams, config.findings, slo_settings(config)}; }
 
 Status each_frame(View& view, Interval window, const FrameOptions& options, const std::function<void(Frame&)>& visit) {
   for (Millis from = floor_to(window.from, kHour); from < window.to; from += kHour) {

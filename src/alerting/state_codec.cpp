@@ -24,7 +24,7 @@ void layout(auto& io, Is<Flaps> auto& v) { io(v.rule, v.count, v.resolved_at); }
 void layout(auto& io, Is<HourSums> auto& v) { io(v.hour, v.capacity, v.allocated, v.seen, v.residency, v.sm_active); }
 void layout(auto& io, Is<Target> auto& v) {
   io(v.over, v.kind, v.place, v.owner, v.team, v.device, v.code, v.nodes, v.until, v.seen_at);
-  io(v.turns, v.worked, v.working_power, v.memory, v.hours);
+  io(v.turns.count, v.worked, v.working_power, v.memory, v.hours);
   io(v.listed, v.leaving, v.silent, v.born_at, v.sampled_at, v.cards, v.tracks, v.flaps);
 }
 void layout(auto& io, Is<Memory> auto& v) { io(v.targets, v.clusters, v.waits); }

@@ -75,9 +75,7 @@ Result<Trial> run_trial(History& history, const Config& config, Millis now, Inte
     ++judged[&rule];
     if (settings.rules.size() == 1) chart.add(rule, *value);
   });
-  const auto needs_totals = [](const Rule& rule) {
-    return rule.over > Over::kNode || info(rule.signal).unit == Unit::kSeconds || rule.signal == Signal::kWaitingGpus;
-  };
+  const auto needs_totals = [](const Rule& rule) { return rule.over > Over::kNode || is_demand(rule.signal); };
   GT_TRY(each_frame(view, trial.window, {std::ranges::any_of(settings.rules, needs_totals)}, [&](const Frame& frame) {
     evaluator.take(frame);
     chart.close(frame.when);

@@ -60,14 +60,14 @@ Status read_value(const Setting& setting, Unit unit, std::optional<double>& out)
 
 Status read_threshold(const Setting& item, Rule& rule) {
   const Unit unit = info(rule.signal).unit;
-  const double before = rule.above.value_or(rule.below.value_or(0));
+  const double before = rule.threshold();
   const bool was_above = rule.above.has_value();
   if (item["above"] || item["below"]) rule.above = rule.below = std::nullopt;
   GT_TRY(read_value(item["above"], unit, rule.above));
   GT_TRY(read_value(item["below"], unit, rule.below));
   // A threshold that is moved takes its clearing threshold along.
   if (rule.clear && (before == 0 || was_above != rule.above.has_value())) rule.clear.reset();
-  if (rule.clear) *rule.clear *= rule.above.value_or(rule.below.value_or(0)) / before;
+  if (rule.clear) *rule.clear *= rule.threshold() / before;
   if (rule.clear && unit == Unit::kRatio) rule.clear = std::min(*rule.clear, 1.0);
   return read_value(item["clear"], unit, rule.clear);
 }
@@ -110,8 +110,7 @@ Result<Rule> start_of(const std::string& name, const Setting& item, const std::v
   GT_TRY(read_name(item["signal"], names, rule.signal));
   if (same != known.end() && same->signal == rule.signal) return *same;
   rule.over = info(rule.signal).usual;
-  if (info(rule.signal).unit != Unit::kSeconds && rule.signal != Signal::kXid && rule.signal != Signal::kEccErrors)
-    rule.lasting = 15 * kMinute;
+  if (info(rule.signal).unit != Unit::kSeconds && !is_event(rule.signal)) rule.lasting = 15 * kMinute;
   return rule;
 }
 

@@ -40,8 +40,7 @@ void Episode::add(Interval span, std::span<const Slice* const> accused, PriceCac
     const std::optional<Price>& price = prices.find(*slice->place, span.from);
     f.time += time;
     f.cost.add(gpu_hours(time), price);
-    // What it holds at one instant near the end, so that a pod and its successor on one GPU count once.
-    if (!only_a_tail && slice->when.holds(seen.to - 1 - std::min(kMinute, seen.length() / 2))) {
+    if (!only_a_tail && slice->when.holds(counting_instant(seen))) {
       f.gpus += slice->cards();
       f.monthly_cost.add(slice->cards() * kHoursInAMonth, price);
       if (!slice->owner->pod.empty()) f.pods.insert(slice->owner->pod);

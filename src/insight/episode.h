@@ -3,12 +3,10 @@
 #include <span>
 
 #include "insight/finding.h"
+#include "insight/proof.h"
 #include "ledger/reading_means.h"
 
 namespace gputally {
-
-// A longer silence breaks a run: nobody knows what happened in it.
-inline constexpr Millis kToleratedGap = 15 * kMinute;
 
 // A finding in the making: stretches of time in which the same thing was wrong with one subject.
 class Episode {

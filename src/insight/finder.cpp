@@ -7,14 +7,10 @@ namespace {
 
 using Activity = Verdict::Activity;
 
-constexpr int kBursty = 3;
-// Fewer could all have fallen between bursts.
-constexpr int kFewestSamples = 4;
 // The kubelet can lag behind a pod's start, but not by this much.
 constexpr Millis kUnrequestedAfter = 10 * kMinute;
 // Series of one scrape end within this of one another.
 constexpr Millis kSameScrape = 5 * kSecond;
-constexpr Millis kLongestLoad = 3 * kHour;
 constexpr double kSmallestLoad = 1024 * kMebibyte;
 
 // Of an episode that ends in a workload's first work.
@@ -102,9 +98,9 @@ void Finder::step(Subject& subject, Interval span, const SliceRefs& present) {
   subject.node = &node_of(last);
 
   const Verdict verdict = judge_together(present);
-  const bool works = verdict.activity == Activity::kWorking || verdict.activity == Activity::kHollow;
 
-  if (works && subject.turns == 0 && subject.waste && was_loading(*subject.waste)) subject.waste.reset();
+  if (verdict.busy() && !subject.turns.has_worked() && subject.waste && was_loading(*subject.waste))
+    subject.waste.reset();
   if (verdict.activity == Activity::kWorking || (verdict.held.empty() && !verdict.blocked.empty())) {
     close(subject, subject.waste);
   } else if (verdict.activity != Activity::kUnknown) {
@@ -112,8 +108,7 @@ void Finder::step(Subject& subject, Interval span, const SliceRefs& present) {
           verdict.held);
   }
   // After the episode is judged: what a workload does later does not excuse an earlier pause.
-  const bool turned = subject.turns % 2 == 0 ? works : verdict.activity == Activity::kIdle;
-  if (turned && subject.turns < kBursty) ++subject.turns;
+  subject.turns.note(verdict);
 
   // Only the same GPU lagging throughout is a straggler; in a pipeline they take turns.
   const auto lagged_before = [&](const Slice* slice) {
@@ -125,8 +120,8 @@ void Finder::step(Subject& subject, Interval span, const SliceRefs& present) {
   }
   track(subject, subject.straggler, FindingKind::kStraggler, span, verdict.stragglers, verdict.peer_activity);
   // A crash loop runs for a moment now and then.
-  const bool recovered =
-      subject.stuck && verdict.blocked.empty() && (works || span.to - subject.stuck->last_seen() > kToleratedGap);
+  const bool recovered = subject.stuck && verdict.blocked.empty() &&
+                         (verdict.busy() || span.to - subject.stuck->last_seen() > kToleratedGap);
   if (recovered) close(subject, subject.stuck);
   if (!verdict.blocked.empty()) follow_stuck_pods(subject, verdict.blocked);
   track(subject, subject.stuck, FindingKind::kStuck, span, verdict.blocked);
@@ -156,7 +151,7 @@ void Finder::track(Subject& subject, EpisodePtr& episode, FindingKind kind, Inte
 void Finder::close(Subject& subject, EpisodePtr& episode, bool ongoing) {
   if (!episode) return;
   const FindingKind kind = episode->so_far().kind;
-  const bool bursty = kind == FindingKind::kIdle && subject.turns == kBursty;
+  const bool bursty = kind == FindingKind::kIdle && subject.turns.bursty();
   const Millis enough = kind == FindingKind::kUnrequested ? kUnrequestedAfter
                         : bursty                          ? settings_.bursty_after
                                                           : settings_.after;
@@ -176,7 +171,7 @@ void Finder::close_all(Subject& subject, bool present_at_end) {
   for (auto* episode : {&subject.waste, &subject.stuck, &subject.straggler, &subject.unrequested, &subject.empty}) {
     close(subject, *episode, present_at_end && *episode && data_.to - (*episode)->last_seen() <= kToleratedGap);
   }
-  if (subject.fleeting) subject.turns = 0;
+  if (subject.fleeting) subject.turns = {};
 }
 
 std::vector<Finding> Finder::finish() {

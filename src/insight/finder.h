@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "insight/episode.h"
-#include "insight/verdict.h"
+#include "insight/proof.h"
 #include "ledger/slice_memo.h"
 #include "ledger/teams.h"
 
@@ -45,7 +45,7 @@ class Finder {
     EpisodePtr unrequested;
     EpisodePtr empty;
     std::set<std::string> stuck_pods;  // since that episode began
-    int turns = 0;                     // 1 after work, 2 after idling as well, 3 after working again
+    Turns turns;
     Millis last_seen = 0;
     bool fell_silent = false;     // rather than being seen to let go
     const Steps* node = nullptr;  // when its last node was known

@@ -3,7 +3,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "insight/checks.h"
-#include "insight/episode.h"
+#include "insight/proof.h"
 
 namespace gputally {
 namespace {

@@ -20,6 +20,9 @@ struct Verdict {
   SliceRefs empty;
   SliceRefs stragglers;
   double peer_activity = 0;
+
+  // Its kernels run, whether to any purpose or not.
+  [[nodiscard]] bool busy() const { return activity == Activity::kWorking || activity == Activity::kHollow; }
 };
 
 Verdict judge_together(std::span<const Slice* const> slices);

@@ -281,7 +281,7 @@ class Translation {
   // Once it fires, the alert's own series holds it until the value is back past `clear`.
   [[nodiscard]] Expression threshold(const Expression& value) const {
     const std::string_view test = rule_.below ? "<" : ">";
-    Expression breach = combine(value, test, number(rule_.below.value_or(rule_.above.value_or(0))));
+    Expression breach = combine(value, test, number(rule_.threshold()));
     if (!rule_.clear) return breach;
     const Expression firing = series("ALERTS", {matcher("alertname", "=", rule_.name), R"(alertstate="firing")"});
     return first_of({breach, combine(combine(value, test, number(*rule_.clear)), on("and", subject_), firing)});

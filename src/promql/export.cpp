@@ -38,7 +38,7 @@ std::string summary_of(const Rule& rule) {
   if (rule.signal == alert::Signal::kXid) {
     std::string out = fmt::format("{} reports XID {{{{ $labels.xid }}}}", who);
     for (const alert::Xid& xid : alert::known_xids()) {
-      if (rule.codes.empty() ? xid.serious : std::ranges::count(rule.codes, xid.code) > 0)
+      if (rule.wants_xid(xid.code))
         out += fmt::format(R"({{{{ if eq $labels.xid "{}" }}}}: {}{{{{ end }}}})", xid.code, xid.meaning);
     }
     return out;

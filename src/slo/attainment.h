@@ -13,9 +13,6 @@
 // How pools and teams did against their targets.
 namespace gputally {
 
-// What burn rates are measured over, here and in the alert.
-inline constexpr Millis kSloBurnWindow = 6 * kHour;
-
 struct SloOwner {
   SloScope scope = SloScope::kPool;
   std::string name;

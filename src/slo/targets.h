@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/time.h"
+
 // What pools and teams are held to. docs/slos.md describes the config's section.
 namespace gputally {
 
@@ -39,6 +41,9 @@ struct SloSettings {
 std::optional<double> slo_target(const SloSettings& settings, SloScope scope, std::string_view name,
                                  SloMeasure measure);
 std::optional<double> slo_team_gpus(const SloSettings& settings, std::string_view team);
+
+// What burn rates are measured over, here and in the alert.
+inline constexpr Millis kSloBurnWindow = 6 * kHour;
 
 // The error budget is the share that a target leaves unused. This is how fast `value` spends it: 1 on target, 0 at
 // full use. Targets are below 1.
