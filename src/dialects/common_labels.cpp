@@ -95,6 +95,14 @@ void describe_pod_labels(const Labels& labels, StreamKey& key) {
   key.relabelled = moved && !suspect;
 }
 
+void describe_container(const Labels& labels, std::string_view namespace_label, std::string_view pod_label,
+                        StreamKey& key) {
+  describe_pod_labels(labels, key);
+  if (labels.has(pod_label))
+    key.claim = {.ns = std::string(labels.get(namespace_label)), .pod = std::string(labels.get(pod_label))};
+  if (!key.claim.pod.empty() && key.claim.trust != Trust::kSuspect) key.claim.trust = Trust::kDirect;
+}
+
 std::string card_uuid(std::string_view text) {
   if (lower(text.substr(0, 4)) == "gpu-") text.remove_prefix(4);
   const bool placeholder = text.empty() || (text.size() > 8 && only(text, "0-")) || text.find_first_of("[<") == 0;

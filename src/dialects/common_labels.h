@@ -27,6 +27,11 @@ void describe_scrape(const Labels& labels, StreamKey& key);
 // Fills in the owner from `pod` and `namespace`, which may as well name the exporter.
 void describe_pod_labels(const Labels& labels, StreamKey& key);
 
+// The same for a series that exists only while a container holds the GPU. Some versions name its pod in labels of
+// their own.
+void describe_container(const Labels& labels, std::string_view namespace_label, std::string_view pod_label,
+                        StreamKey& key);
+
 // With "GPU-" in front; empty for a placeholder such as all zeros.
 std::string card_uuid(std::string_view text);
 // -1 where the text is no instance id.

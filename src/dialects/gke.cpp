@@ -31,13 +31,7 @@ bool describe(const Labels& labels, StreamKey& key, Field& /*field*/) {
   key.uuid = card_uuid(labels.get("accelerator_id"));
   const bool of_a_node = contains(labels.metric(), "node");
   key.exporter = of_a_node ? Exporter::kGkeNode : Exporter::kGkeContainer;
-  if (!of_a_node) {
-    describe_pod_labels(labels, key);
-    if (labels.has("pod_name"))
-      key.claim = {.ns = std::string(labels.get("namespace_name")), .pod = std::string(labels.get("pod_name"))};
-    // A container series exists only for a container that holds the GPU.
-    if (!key.claim.pod.empty() && key.claim.trust != Trust::kSuspect) key.claim.trust = Trust::kDirect;
-  }
+  if (!of_a_node) describe_container(labels, "namespace_name", "pod_name", key);
   return true;
 }
 

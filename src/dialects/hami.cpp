@@ -28,10 +28,7 @@ bool describe(const Labels& labels, StreamKey& key, Field& field) {
   key.slot = labels.first({"deviceidx", "device_index"});
   key.model = labels.first({"devicetype", "device_type"});
   if (field != kOwnerUse && field != kPresent) return true;
-  describe_pod_labels(labels, key);
-  if (labels.has("podname"))
-    key.claim = {.ns = std::string(labels.get("podnamespace")), .pod = std::string(labels.get("podname"))};
-  if (!key.claim.pod.empty() && key.claim.trust != Trust::kSuspect) key.claim.trust = Trust::kDirect;
+  describe_container(labels, "podnamespace", "podname", key);
   key.sharer = true;
   return true;
 }

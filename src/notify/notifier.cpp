@@ -61,13 +61,17 @@ struct Notifier::Parts {
   void apply() {
     ChannelMap wanted = from_file;
     wanted.insert(from_api.begin(), from_api.end());
+    if (!delivers) {
+      const std::lock_guard lock(mutex);
+      current = std::move(wanted);
+      return;
+    }
     std::vector<std::unique_ptr<Courier>> idle;
     std::vector<std::string> changed;
     {
       const std::lock_guard lock(mutex);
       for (const auto& [name, before] : current) {
         const auto after = wanted.find(name);
-        if (!delivers) break;
         if (after == wanted.end()) {
           idle.push_back(std::move(couriers.extract(name).mapped()));
         } else if (after->second.settings.dump() != before.settings.dump() || after->second.type != before.type) {
@@ -76,7 +80,6 @@ struct Notifier::Parts {
       }
       current = std::move(wanted);
       for (const auto& [name, channel] : current) {
-        if (!delivers) break;
         std::unique_ptr<Courier>& courier = couriers[name];
         if (courier) courier->set_channel(channel);
         if (!courier) courier = std::make_unique<Courier>(*outbox, channel);

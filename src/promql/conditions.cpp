@@ -48,6 +48,13 @@ std::vector<Matchers> alternatives(const alert::Filter& filter, Matchers common)
   return found;
 }
 
+// The labels that tell one alert of a rule from another.
+std::string_view subject_labels(Over over) {
+  constexpr auto kLabels = std::to_array<std::string_view>(
+      {"cluster, node, gpu_uuid, mig_instance", kWorkload, "cluster, node", "cluster, pool", "team", "cluster"});
+  return kLabels.at(static_cast<std::size_t>(over));
+}
+
 class Translation {
  public:
   Translation(const alert::Rule& rule, Records& records)
@@ -137,7 +144,7 @@ class Translation {
     Expression doubt = combine(gpus(true), on("unless", kDevice), state);
     if (rule_.over == Over::kWorkload) {
       const Expression running = claims("running");
-      doubt = first_of({doubt, combine(running, "unless on (cluster, namespace, pod)", series(records_.holdings()))});
+      doubt = first_of({doubt, combine(running, on("unless", kPod), series(records_.holdings()))});
     }
     return combine(found, on("unless", subject_), doubt);
   }
@@ -145,8 +152,7 @@ class Translation {
   Expression idle() {
     const Expression state = records_.idle();
     const Expression resting = combine(gpus(true), on("and", kDevice), state);
-    Expression found =
-        if_all(by("count", subject_, combine(resting, "unless on (cluster, namespace, pod)", claims("stuck"))), state);
+    Expression found = if_all(by("count", subject_, combine(resting, on("unless", kPod), claims("stuck"))), state);
     if (rule_.over != Over::kWorkload || rule_.bursty_lasting <= rule_.lasting) return found;
     // Three changes that end in idleness are work, rest, work and rest. The rule's `for` makes up the remaining time.
     const Expression working = records_.working();
@@ -180,7 +186,7 @@ class Translation {
     const Expression idle_gpus = records_.idle();
     const Expression active = combine(records_.mean(Field::kResidency), "unless", idle_gpus);
     const Expression at_work = combine(series(records_.holdings()), on("and", kDevice), active);
-    return of_role(combine(claims("stuck"), "unless on (cluster, namespace, pod)", at_work));
+    return of_role(combine(claims("stuck"), on("unless", kPod), at_work));
   }
 
   Expression unrequested() {
@@ -273,9 +279,8 @@ class Translation {
   Expression longest_wait() {
     Matchers waiting{R"(role="waiting")"};
     if (rule_.over == Over::kTeam) waiting.emplace_back(R"(team!="")");
-    const Expression age = combine({"time()"}, "-", by("max", "cluster, namespace, pod", series("kube_pod_created")));
-    return by("max", subject_,
-              combine(covered(records_.claims(), waiting), "* on (cluster, namespace, pod) group_left ()", age));
+    const Expression age = combine({"time()"}, "-", by("max", kPod, series("kube_pod_created")));
+    return by("max", subject_, combine(covered(records_.claims(), waiting), on("*", kPod) + " group_left ()", age));
   }
 
   // Once it fires, the alert's own series holds it until the value is back past `clear`.
@@ -293,12 +298,6 @@ class Translation {
 };
 
 }  // namespace
-
-std::string_view subject_labels(Over over) {
-  constexpr auto kLabels = std::to_array<std::string_view>(
-      {"cluster, node, gpu_uuid, mig_instance", kWorkload, "cluster, node", "cluster, pool", "team", "cluster"});
-  return kLabels.at(static_cast<std::size_t>(over));
-}
 
 Result<Expression> condition(const alert::Rule& rule, Records& records) {
   GT_ASSIGN(Expression found, Translation(rule, records).run());

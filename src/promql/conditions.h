@@ -6,9 +6,6 @@
 
 namespace gputally::promql {
 
-// The labels that tell one alert of a rule from another.
-std::string_view subject_labels(alert::Over over);
-
 // A series for each subject that breaches the rule, or the reason why PromQL cannot say.
 Result<Expression> condition(const alert::Rule& rule, Records& records);
 

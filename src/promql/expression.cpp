@@ -91,6 +91,10 @@ Expression combine(const Expression& left, std::string_view operation, const Exp
   return {brief ? std::move(line) : fmt::format("{}\n{} {}", first, operation, second), binding};
 }
 
+std::string on(std::string_view operation, std::string_view labels) {
+  return fmt::format("{} on ({})", operation, labels);
+}
+
 Expression first_of(const std::vector<Expression>& choices, std::string_view modifier) {
   const std::string operation(trim(fmt::format("or {}", modifier)));
   Expression out;

@@ -32,6 +32,8 @@ Expression call(std::string_view function, const Expression& argument, std::stri
 Expression by(std::string_view operation, std::string_view labels, const Expression& of);
 // `operation` may go on with its modifiers: "unless on (pod)".
 Expression combine(const Expression& left, std::string_view operation, const Expression& right);
+// "and on (`labels`)"
+std::string on(std::string_view operation, std::string_view labels);
 // Each joined by "or" and `modifier`, so that the earlier wins.
 Expression first_of(const std::vector<Expression>& choices, std::string_view modifier = {});
 

@@ -15,7 +15,6 @@ namespace {
 
 using enum Field;
 
-constexpr std::string_view kPod = "cluster, namespace, pod";
 constexpr std::string_view kGpuResource = R"(resource=~"nvidia_com_gpu(_shared)?|nvidia_com_mig_.+")";
 
 std::string_view record_name(Field field) {
@@ -41,10 +40,6 @@ Expression joined(const Expression& rows, std::string_view key, std::string_view
 }
 
 }  // namespace
-
-std::string on(std::string_view operation, std::string_view labels) {
-  return fmt::format("{} on ({})", operation, labels);
-}
 
 Expression Records::note(const std::string& name, Expression expression) {
   if (expression.absent()) return {};

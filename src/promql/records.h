@@ -10,6 +10,7 @@
 
 namespace gputally::promql {
 
+inline constexpr std::string_view kPod = "cluster, namespace, pod";
 inline constexpr std::string_view kWorkload = "cluster, namespace, workload, team, user, host";
 
 struct Setup {
@@ -65,8 +66,5 @@ class Records {
   const Setup& setup_;
   std::vector<Record> records_;
 };
-
-// "and on (`labels`)"
-std::string on(std::string_view operation, std::string_view labels);
 
 }  // namespace gputally::promql

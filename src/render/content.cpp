@@ -17,8 +17,11 @@ bool uses_list_prices(const Report& report) {
   return std::ranges::any_of(report.prices, [](const auto& used) { return used.second.estimate; });
 }
 
-double ratio(GpuTime part, GpuTime whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+std::string window_text(const Report& report) {
+  const Interval window = report.window;
+  if (report.snapshot) return "a single scrape";
+  return fmt::format("{}{} to {} UTC ({})", report.simulated ? "a SIMULATED fleet, " : "", format_minute(window.from),
+                     format_minute(window.to), format_duration(window.length()));
 }
 
 std::string percent_cell(std::optional<double> value) { return value ? percent(value) : std::string(kUnknownCell); }
@@ -62,11 +65,16 @@ std::vector<Portion> portions(const Sums& sums) {
   return all;
 }
 
-std::string window_text(const Report& report) {
-  const Interval window = report.window;
-  if (report.snapshot) return "a single scrape";
-  return fmt::format("{}{} to {} UTC ({})", report.simulated ? "a SIMULATED fleet, " : "", format_minute(window.from),
-                     format_minute(window.to), format_duration(window.length()));
+std::string title_text(const Report& report, bool judged) {
+  return fmt::format("GPU {} of {}", judged ? "audit" : "ledger", window_text(report));
+}
+
+std::string groups_title(const Report& report) {
+  return fmt::format("{} by {}", report.snapshot ? "GPUs" : "GPU-hours", name_of(report.by));
+}
+
+Severity worst_severity(const Audit& audit) {
+  return audit.diagnosis.empty() ? Severity::kInfo : audit.diagnosis.front().severity;
 }
 
 std::string verdict_text(const Audit& audit) {
@@ -96,7 +104,7 @@ std::string reclaim_text(const Audit& audit) {
     if (std::ranges::count(audit.diagnosis, "no-gpu-metrics", &Diagnosis::code) > 0 && sums.residency.weight == 0) {
       return "Waste cannot be judged without activity metrics.";
     }
-    const double blind = ratio(sums.in(State::kUnverified) + sums.in(State::kUnobserved), sums.allocated());
+    const double blind = share_or_zero(sums.in(State::kUnverified) + sums.in(State::kUnobserved), sums.allocated());
     if (blind < kNotableShare) return "No ongoing waste was found.";
     return fmt::format("No ongoing waste was found, but {} of allocated time could not be judged.", percent(blind));
   }
@@ -109,7 +117,7 @@ std::string reclaim_text(const Audit& audit) {
 
 std::string amount_text(const Report& report, GpuTime time) {
   if (!report.snapshot) return format_hours(gpu_hours(time));
-  return fmt::format("{}", std::round(100 * ratio(time, gpu_time(1, kBucket))) / 100);
+  return fmt::format("{}", std::round(100 * share_or_zero(time, gpu_time(1, kBucket))) / 100);
 }
 
 std::string hours_title(const Report& report) {
@@ -123,7 +131,7 @@ std::vector<Figure> key_figures(const Report& report) {
   const Row& total = report.total;
   const Sums& sums = total.sums;
   std::vector<Figure> figures{
-      {"Allocated", percent(ratio(sums.allocated(), sums.capacity)), "of capacity"},
+      {"Allocated", percent(share_or_zero(sums.allocated(), sums.capacity)), "of capacity"},
       {"Reported utilization", percent(sums.residency.value()),
        "a kernel was resident" + coverage_text(sums.residency, sums)},
       {"True utilization", percent(sums.sm_active.value()), "SM active" + coverage_text(sums.sm_active, sums)}};
@@ -135,7 +143,7 @@ std::vector<Figure> key_figures(const Report& report) {
                                  uses_list_prices(report) ? "; estimated from list prices" : "")});
   figures.push_back(
       {"Wasted", money_text(total.wasted_cost, report.currency, sums.waste_may_hide()),
-       fmt::format("idle or hollow, {} of allocated time", percent(ratio(sums.wasted(), sums.allocated())))});
+       fmt::format("idle or hollow, {} of allocated time", percent(share_or_zero(sums.wasted(), sums.allocated())))});
   return figures;
 }
 

@@ -28,16 +28,25 @@ struct Portion {
 };
 std::vector<Portion> portions(const Sums& sums);
 
+inline double share_or_zero(GpuTime part, GpuTime whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
 struct Figure {
   std::string label;
   std::string value;
   std::string detail;
 };
 
-std::string window_text(const Report& report);
-// Whether the dashboards can be trusted, in a sentence.
+// "GPU audit of 2026-11-01 08:00 to ...". Without `judged` it is the ledger's.
+std::string title_text(const Report& report, bool judged);
+// "Where 1,234 GPU-hours went"
 std::string hours_title(const Report& report);
+// "GPU-hours by team"
+std::string groups_title(const Report& report);
+// Whether the dashboards can be trusted, in a sentence.
 std::string verdict_text(const Audit& audit);
+Severity worst_severity(const Audit& audit);
 // Empty for a single scrape.
 std::string reclaim_text(const Audit& audit);
 std::vector<Figure> key_figures(const Report& report);

@@ -12,16 +12,12 @@ namespace {
 
 constexpr auto kText = html_escaped;
 
-double share(GpuTime part, GpuTime whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
-
 std::string bar(const Report& report, const Sums& sums, GpuTime whole) {
   std::string out = R"(<div class="bar">)";
   for (const Portion& part : portions(sums)) {
     if (part.time == 0) continue;
     out += fmt::format(R"(<i class="{0}" style="width:{1:.2f}%" title="{0}: {2}"></i>)", part.name,
-                       100 * share(part.time, whole), amount_text(report, part.time));
+                       100 * share_or_zero(part.time, whole), amount_text(report, part.time));
   }
   return out + "</div>";
 }
@@ -31,8 +27,8 @@ std::string legend(const Report& report) {
   for (const Portion& part : portions(report.total.sums)) {
     if (part.time == 0) continue;
     out += fmt::format(R"(<li><i class="{0}"></i><b>{0}</b> {1} ({2}) <span class="soft">{3}</span></li>)", part.name,
-                       amount_text(report, part.time), kText(percent(share(part.time, report.total.sums.whole()))),
-                       part.meaning);
+                       amount_text(report, part.time),
+                       kText(percent(share_or_zero(part.time, report.total.sums.whole()))), part.meaning);
   }
   return out + "</ul>\n";
 }
@@ -42,7 +38,7 @@ std::string timeline(const Report& report) {
   if (report.timeline.size() < 2) return "";
   const Interval window = report.window;
   const auto gpus = [&](Millis start, GpuTime time) {
-    return share(time, gpu_time(1, window.within({start, start + report.period}).length()));
+    return share_or_zero(time, gpu_time(1, window.within({start, start + report.period}).length()));
   };
   double top = 1;
   for (const auto& [start, sums] : report.timeline) top = std::max(top, std::ceil(gpus(start, sums.whole()) - 1e-6));
@@ -58,8 +54,8 @@ std::string timeline(const Report& report) {
       if (part.time == 0) continue;
       out += fmt::format(
           R"(<rect class="{0}" x="{1:.1f}" y="{2:.2f}" width="{3:.1f}" height="{4:.2f}"><title>{5} UTC: {6} {0}</title></rect>)",
-          part.name, 1000 * share(step.from - window.from, window.length()), y -= height,
-          900 * share(step.length(), window.length()), height, format_minute(step.from),
+          part.name, 1000 * share_or_zero(step.from - window.from, window.length()), y -= height,
+          900 * share_or_zero(step.length(), window.length()), height, format_minute(step.from),
           format_gpus(gpus(start, part.time)));
     }
   }
@@ -75,8 +71,7 @@ std::string groups(const Report& report) {
   bars.reserve(report.groups.size() + 1);
   for (const Row& row : report.groups) bars.push_back(bar(report, row.sums, largest));
   bars.emplace_back();
-  return fmt::format("<h2>{} by {}</h2>{}", report.snapshot ? "GPUs" : "GPU-hours", name_of(report.by),
-                     table_html(group_table(report), bars));
+  return fmt::format("<h2>{}</h2>{}", groups_title(report), table_html(group_table(report), bars));
 }
 
 std::string diagnosis(const Audit& audit) {
@@ -133,12 +128,11 @@ std::string table_html(const Table& table, const std::vector<std::string>& bars)
 
 std::string audit_html(const Audit& audit, bool judged) {
   const Report& report = audit.report;
-  const std::string title = fmt::format("GPU {} of {}", judged ? "audit" : "ledger", window_text(report));
+  const std::string title = title_text(report, judged);
   std::string body = "<h1>" + kText(title) + "</h1>";
   if (judged) {
     body = fmt::format(R"(<p class="soft">{}</p><h1 class="{}">{}</h1><p class="lead">{}</p>)", kText(title),
-                       name_of(audit.diagnosis.empty() ? Severity::kInfo : audit.diagnosis.front().severity),
-                       kText(verdict_text(audit)), kText(reclaim_text(audit)));
+                       name_of(worst_severity(audit)), kText(verdict_text(audit)), kText(reclaim_text(audit)));
   }
   body += R"(<div class="figures">)";
   for (const Figure& figure : key_figures(report)) {

@@ -66,7 +66,7 @@ std::string table_markdown(const Table& table) {
 std::string audit_markdown(const Audit& audit, bool judged) {
   const Report& report = audit.report;
   const std::string unit = report.snapshot ? "GPUs" : "GPU-hours";
-  std::string out = fmt::format("# GPU {} of {}\n\n", judged ? "audit" : "ledger", window_text(report));
+  std::string out = fmt::format("# {}\n\n", title_text(report, judged));
   if (judged) out += fmt::format("**{}** {}\n\n", verdict_text(audit), escaped(reclaim_text(audit)));
   for (const Figure& figure : key_figures(report)) {
     out += fmt::format("- {}: **{}** ({})\n", figure.label, escaped(figure.value), escaped(figure.detail));
@@ -76,7 +76,7 @@ std::string audit_markdown(const Audit& audit, bool judged) {
     hours.rows.push_back({std::string(part.name), amount_text(report, part.time), std::string(part.meaning)});
   }
   out += "\n" + table_markdown(hours);
-  out += fmt::format("\n## {} by {}\n\n{}", unit, name_of(report.by), table_markdown(group_table(report)));
+  out += fmt::format("\n## {}\n\n{}", groups_title(report), table_markdown(group_table(report)));
   if (judged) add_judgement(out, audit);
   if (!audit.present.empty()) out += "\n## Devices\n\n" + table_markdown(device_table(audit.present));
   for (const auto& [title, lines] : {std::pair("Prices", price_lines(report)), {"Notes", note_lines(audit)}}) {

@@ -66,6 +66,19 @@ Json slo_json(const SloGroup& group, const Slo& slo) {
                        {"signal_changes", Json::list(slo.signal_changes, format_time)}});
 }
 
+// "rising 1.5 points/week since the signal changed 12 Nov"
+std::string trend_text(const Slo& slo, const SloReport& report, const Zone& zone) {
+  const std::string since =
+      slo.signal_changes.empty()
+          ? ""
+          : std::string(trim(zone.format(report.hourly ? "%H:%M" : "%e %b", slo.signal_changes.back())));
+  if (!slo.trend) return since.empty() ? "" : "signal changed " + since;
+  std::string text(direction_of(*slo.trend));
+  if (slo.trend->direction != 0)
+    text += " " + format_points(slo.trend->per_week / (report.hourly ? 7 * 24 : 1)) + (report.hourly ? "/h" : "/week");
+  return since.empty() ? text : text + " since the signal changed " + since;
+}
+
 std::string slos_csv(const SloReport& report) {
   // Objects with no values, so that every row has the same columns.
   const auto flat = [](Json row) {
@@ -98,18 +111,6 @@ Json slos_json(const SloReport& report, const Zone& zone) {
                        {"period", report.hourly ? "hour" : "day"},
                        {"slos", slo_list_json(report, true)},
                        {"notes", Json::list(report.notes)}});
-}
-
-std::string trend_text(const Slo& slo, const SloReport& report, const Zone& zone) {
-  const std::string since =
-      slo.signal_changes.empty()
-          ? ""
-          : std::string(trim(zone.format(report.hourly ? "%H:%M" : "%e %b", slo.signal_changes.back())));
-  if (!slo.trend) return since.empty() ? "" : "signal changed " + since;
-  std::string text(direction_of(*slo.trend));
-  if (slo.trend->direction != 0)
-    text += " " + format_points(slo.trend->per_week / (report.hourly ? 7 * 24 : 1)) + (report.hourly ? "/h" : "/week");
-  return since.empty() ? text : text + " since the signal changed " + since;
 }
 
 Table slo_table(const SloReport& report, SloScope scope, const Zone& zone, bool all, bool live) {

@@ -11,8 +11,6 @@ namespace gputally {
 Json slo_list_json(const SloReport& report, bool with_periods);
 Json slos_json(const SloReport& report, const Zone& zone);
 
-// "rising, +1.5 points a week since 12 Nov"
-std::string trend_text(const Slo& slo, const SloReport& report, const Zone& zone);
 // Without `all`, only the SLOs that have a target. `live` adds the recent burn rate.
 Table slo_table(const SloReport& report, SloScope scope, const Zone& zone, bool all, bool live);
 // `format` is table, markdown or csv.

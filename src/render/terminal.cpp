@@ -111,7 +111,7 @@ void show_notes(Screen& screen, const Audit& audit) {
 }
 
 void show_groups(Screen& screen, const Report& report, std::size_t limit) {
-  heading(screen, fmt::format("{} by {}", report.snapshot ? "GPUs" : "GPU-hours", name_of(report.by)));
+  heading(screen, groups_title(report));
   screen.table(group_table(report, limit), true);
 }
 
@@ -119,9 +119,8 @@ void show_groups(Screen& screen, const Report& report, std::size_t limit) {
 
 std::string audit_text(const Audit& audit, Terminal terminal, bool full) {
   Screen screen(terminal);
-  screen.paragraph("GPU audit of " + window_text(audit.report), 0, kDim);
-  const Severity worst = audit.diagnosis.empty() ? Severity::kInfo : audit.diagnosis.front().severity;
-  screen.paragraph(verdict_text(audit), 0, kSeverityStyles[static_cast<std::size_t>(worst)]);
+  screen.paragraph(title_text(audit.report, true), 0, kDim);
+  screen.paragraph(verdict_text(audit), 0, kSeverityStyles[static_cast<std::size_t>(worst_severity(audit))]);
   screen.paragraph(reclaim_text(audit), 0, kBold);
   show_hours(screen, audit.report);
   show_diagnosis(screen, audit, full);
@@ -137,7 +136,7 @@ std::string audit_text(const Audit& audit, Terminal terminal, bool full) {
 
 std::string report_text(const Audit& audit, Terminal terminal) {
   Screen screen(terminal);
-  screen.paragraph("GPU ledger of " + window_text(audit.report), 0, kDim);
+  screen.paragraph(title_text(audit.report, false), 0, kDim);
   show_hours(screen, audit.report);
   show_groups(screen, audit.report, SIZE_MAX);
   show_notes(screen, audit);
