@@ -33,9 +33,9 @@ constexpr std::array<std::string_view, 1> kMigrations{R"sql(
   CREATE INDEX changes_by_time ON changes (at))sql"};
 
 // SQLite would make the file readable by all. Its journals take this file's mode.
-Status create_private(const std::string& path, bool may_exist) {
+Status create_private(const std::string& path) {
   const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (file < 0) return may_exist && errno == EEXIST ? Status() : fail(file_error("create", path, errno));
+  if (file < 0) return errno == EEXIST ? Status() : fail(file_error("create", path, errno));
   ::close(file);
   return {};
 }
@@ -146,7 +146,7 @@ AccessStore::~AccessStore() = default;
 
 Result<std::unique_ptr<AccessStore>> AccessStore::open(const std::string& folder) {
   const std::string path = folder + "/access.db";
-  GT_TRY(create_private(path, true));
+  GT_TRY(create_private(path));
   auto state = std::make_unique<AccessState>();
   GT_ASSIGN(state->db, Database::open(path, kMigrations, true));
   GT_TRY(load(*state));
@@ -191,13 +191,6 @@ Status AccessStore::tidy(Millis now) {
     // Also measured from the newest change, so that a clock set far ahead cannot empty the log.
     return db.run("DELETE FROM changes WHERE at < min(?, (SELECT max(at) FROM changes)) - ?", {now, kChangesKept});
   });
-}
-
-Status AccessStore::copy_to(const std::string& path) const {
-  GT_TRY(create_private(path, false));
-  Status copied = state_->db.copy_to(path);
-  if (!copied) ::unlink(path.c_str());
-  return copied;
 }
 
 }  // namespace gputally

@@ -83,8 +83,6 @@ class AccessStore {
 
   // Stores when each token was last used, and drops expired sessions and old changes. Front calls it.
   Status tidy(Millis now);
-  // A consistent copy, in a new file that only its owner can read.
-  [[nodiscard]] Status copy_to(const std::string& path) const;
 
  private:
   explicit AccessStore(std::unique_ptr<AccessState> state);

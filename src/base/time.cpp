@@ -48,15 +48,6 @@ Interval month_of(Millis at) {
   return {(cctz::civil_second(month) - epoch) * kSecond, (cctz::civil_second(month + 1) - epoch) * kSecond};
 }
 
-Result<Interval> parse_month(std::string_view text) {
-  const auto first = parse_time(std::string(trim(text)) + "-01");
-  if (!first || trim(text).size() > 7)
-    return invalid(fmt::format("'{}' is not a month", excerpt(text)), "Write 2026-11.");
-  return month_of(*first);
-}
-
-std::string format_month(Millis at) { return format_utc("%Y-%m", at); }
-
 Result<Millis> parse_duration(std::string_view text) {
   const auto refuse = [&] {
     return invalid(fmt::format("'{}' is not a duration", excerpt(text)), "Write 30s, 90m, 1h30m, 7d or 2w.");

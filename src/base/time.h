@@ -42,9 +42,6 @@ constexpr Millis ceil_to(Millis at, Millis step) { return floor_to(at + step - 1
 
 // The calendar month, in UTC.
 Interval month_of(Millis at);
-// "2026-11"
-Result<Interval> parse_month(std::string_view text);
-std::string format_month(Millis at);
 
 // RFC 3339, or a date (midnight). Without an offset the time is in UTC.
 Result<Millis> parse_time(std::string_view text);

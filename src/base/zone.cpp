@@ -20,8 +20,10 @@ Millis start_of(cctz::civil_day day, const cctz::time_zone& zone) {
 }  // namespace
 
 Result<Month> Month::parse(std::string_view text) {
-  GT_ASSIGN(const Interval in_utc, parse_month(text));
-  return Zone().month_at(in_utc.from);
+  const auto first = parse_time(std::string(trim(text)) + "-01");
+  if (!first || trim(text).size() > 7)
+    return invalid(fmt::format("'{}' is not a month", excerpt(text)), "Write 2026-11.");
+  return Zone().month_at(*first);
 }
 
 std::string Month::name() const { return fmt::format("{:04}-{:02}", year, number); }

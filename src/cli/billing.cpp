@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/figures.h"
+#include "base/zone.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/server_client.h"
@@ -123,7 +124,7 @@ Result<int> run_explain(const Arguments& arguments) {
 }
 
 Result<int> run_statement(const Arguments& arguments) {
-  GT_TRY(parse_month(arguments.month));
+  GT_TRY(Month::parse(arguments.month));
   GT_ASSIGN(ServerClient client, ServerClient::connect(arguments));
   const std::string path = "/api/v1/months/" + std::string(trim(arguments.month));
   GT_ASSIGN(const Json month, arguments.command == "close"

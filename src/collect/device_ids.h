@@ -22,7 +22,6 @@ struct DeviceId {
   std::optional<unsigned> first_slot;
 
   [[nodiscard]] bool understood() const { return !card_uuid.empty() || !mig_uuid.empty() || minor; }
-  [[nodiscard]] bool is_mig() const { return !mig_uuid.empty() || instance || profile_id; }
   // A whole card's name covers each of its instances.
   [[nodiscard]] bool names(const CardIdentity& card, const std::optional<Instance>& mig) const;
   auto operator<=>(const DeviceId&) const = default;

@@ -136,8 +136,6 @@ Status Database::sync() {
   return fail(ErrorKind::kUnavailable, fmt::format("{}: cannot sync to the disk", path_));
 }
 
-Status Database::copy_to(const std::string& path) const { return copy_file(path_, path); }
-
 Status Database::copy_file(const std::string& source, const std::string& target) {
   Database reader;
   GT_TRY(reader.connect(source, SQLITE_OPEN_READONLY));

@@ -57,9 +57,7 @@ class Database {
   // Rolled back if `work` fails. Inside another transaction it is part of that one.
   Status transaction(const std::function<Status()>& work);
   Status sync();
-  // A consistent copy, as of the last commit. It reads through a connection of its own, so any thread may call it.
-  [[nodiscard]] Status copy_to(const std::string& path) const;
-  // The same for a file that another process may be writing.
+  // A consistent copy, as of the last commit, of a file that another thread or process may be writing.
   static Status copy_file(const std::string& source, const std::string& target);
   [[nodiscard]] std::int64_t changes() const;
 

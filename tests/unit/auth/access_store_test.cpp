@@ -82,7 +82,6 @@ TEST_F(Store, FilesArePrivateAndHoldNoSecret) {
   const std::string secret = token({.name = "ci"}).secret;
   const std::string session = log_in("ada", kPassword).session;
   const std::string link = store->create_link("ada", kHour, by).value();
-  ASSERT_TRUE(store->copy_to(folder + "/copy.db"));
   std::string all;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     EXPECT_EQ(static_cast<int>(file.status().permissions()), 0600) << file;
@@ -96,8 +95,7 @@ TEST_F(Store, ACopyOpensWithEverythingInIt) {
   add("ada", Role::kMember, {"vision", "nlp", "vision"});
   const std::string secret = token({.name = "ci"}).secret;
   std::filesystem::create_directory(folder + "/backup");
-  ASSERT_TRUE(store->copy_to(folder + "/backup/access.db"));
-  EXPECT_FALSE(store->copy_to(folder + "/backup/access.db"));
+  ASSERT_TRUE(Database::copy_file(folder + "/access.db", folder + "/backup/access.db"));
   store = AccessStore::open(folder + "/backup").value();
   EXPECT_TRUE(store->check_token(secret, kNow));
   EXPECT_EQ(store->check_session(log_in(" Ada", kPassword).session, kNow).value().teams,
