@@ -55,7 +55,7 @@ Result<std::string> argon2id(std::string_view password) {
 }  // namespace
 
 Result<std::string> hash_password(std::string_view password, std::string_view user) {
-  const auto begins_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
+  const auto begins_character = [](char byte) { return !continues_character(byte); };
   constexpr const char* kHint = "Four unrelated words make a good one.";
   if (std::ranges::count_if(password, begins_character) < kMinCharacters) {
     return invalid(fmt::format("a password needs at least {} characters", kMinCharacters), kHint);

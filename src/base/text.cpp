@@ -31,9 +31,8 @@ Rune first_rune(std::string_view text) {
   if (size == 0 || text.size() < size) return {};
   char32_t code = lead & (0xFFU >> (size + 1));
   for (std::size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0U) != 0x80) return {};
-    code = code << 6U | (next & 0x3FU);
+    if (!continues_character(text[i])) return {};
+    code = code << 6U | (static_cast<unsigned char>(text[i]) & 0x3FU);
   }
   const char32_t least = size == 2 ? 0x80 : size == 3 ? 0x800 : 0x10000;
   if (code < least || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
@@ -112,6 +111,11 @@ std::optional<std::size_t> parse_size(std::string_view text) {
   return *size < 1e18 ? std::optional(static_cast<std::size_t>(*size)) : std::nullopt;
 }
 
+std::string_view utf8_prefix(std::string_view text, std::size_t limit) {
+  while (limit > 0 && limit < text.size() && continues_character(text[limit])) --limit;
+  return text.substr(0, limit);
+}
+
 std::string valid_utf8(std::string_view text) {
   return keep_runes(text, [](char32_t) { return true; });
 }
@@ -125,9 +129,7 @@ std::string printable(std::string_view text) {
 }
 
 std::string excerpt(std::string_view text, std::size_t limit) {
-  if (text.size() <= limit) return printable(text);
-  while (limit > 0 && (static_cast<unsigned char>(text[limit]) & 0xC0U) == 0x80) --limit;
-  return printable(text.substr(0, limit)) + "…";
+  return text.size() <= limit ? printable(text) : printable(utf8_prefix(text, limit)) + "…";
 }
 
 std::string shell_quote(std::string_view word) {

@@ -38,6 +38,12 @@ std::optional<std::int64_t> parse_int(std::string_view text);
 // "512MiB", "50GB", "2T" or plain bytes.
 std::optional<std::size_t> parse_size(std::string_view text);
 
+// Whether a byte of UTF-8 belongs to the character before it.
+constexpr bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
+
+// The start of `text`: at most `limit` bytes, cut between characters.
+std::string_view utf8_prefix(std::string_view text, std::size_t limit);
+
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view text);
 // Valid UTF-8 with control and direction-changing characters replaced, so that input cannot drive a terminal.

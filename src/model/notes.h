@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <string_view>
+#include "base/text.h"
 
 // The annotations, labels and taints that profiles show, whichever source they come from.
 namespace gputally {
@@ -17,13 +17,8 @@ inline constexpr std::array kProfileLabels{kQueueNameLabel, kKueuePriorityLabel}
 // Under which a fact holds the PriorityClass in a pod's spec.
 inline constexpr std::string_view kPodPriorityLabel = "priority_class";
 
-// An annotation can be of any length. What is kept is cut between characters.
-inline std::string_view note_text(std::string_view text) {
-  constexpr std::size_t kLongest = 500;
-  std::size_t end = std::min(text.size(), kLongest);
-  while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80) --end;
-  return text.substr(0, end);
-}
+// An annotation can be of any length.
+inline std::string_view note_text(std::string_view text) { return utf8_prefix(text, 500); }
 
 // Taints of a node whose end is decided. A mere candidate for scale-down, or advice to rebalance, may stay.
 inline constexpr auto kLeavingTaints = std::to_array<std::string_view>(

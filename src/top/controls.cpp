@@ -1,6 +1,7 @@
 #include "top/controls.h"
 
 #include <algorithm>
+#include "base/text.h"
 
 namespace gputally::top {
 namespace {
@@ -34,7 +35,7 @@ void type(char key, Controls& controls) {
   if (key == '\r' || key == '\n' || key == kEscape[0]) controls.typing = false;
   if (key == kEscape[0] || key == '\x15') filter.clear();  // Ctrl-U
   if (key == '\x7f' || key == '\b') {
-    while (!filter.empty() && (static_cast<unsigned char>(filter.back()) & 0xC0U) == 0x80) filter.pop_back();
+    while (!filter.empty() && continues_character(filter.back())) filter.pop_back();
     if (!filter.empty()) filter.pop_back();
   } else if (static_cast<unsigned char>(key) >= ' ' && filter.size() < kLongestFilter) {
     filter += key;

@@ -61,7 +61,7 @@ std::string cut(std::string_view text, std::size_t columns) {
   std::size_t end = 0;
   for (std::size_t used = 1; end < text.size();) {
     std::size_t next = end + 1;
-    while (next < text.size() && (static_cast<unsigned char>(text[next]) & 0xC0U) == 0x80) ++next;
+    while (next < text.size() && continues_character(text[next])) ++next;
     used += display_width(text.substr(end, next - end));
     if (used > columns) break;
     end = next;
@@ -74,7 +74,7 @@ std::string cut_middle(std::string_view text, std::size_t columns) {
   if (display_width(text) <= columns || columns < 2 * kNarrowestName) return cut(text, columns);
   std::size_t start = text.size();
   for (std::size_t at = start; at-- > 0;) {
-    if ((static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80) continue;
+    if (continues_character(text[at])) continue;
     if (display_width(text.substr(at)) > columns / 3) break;
     start = at;
   }

@@ -17,6 +17,13 @@ TEST(Text, NumbersMustFillTheText) {
   EXPECT_FALSE(parse_int("99999999999999999999"));
 }
 
+TEST(Text, APrefixEndsBetweenCharacters) {
+  EXPECT_EQ(utf8_prefix("a€b", 3), "a");
+  EXPECT_EQ(utf8_prefix("a€b", 4), "a€");
+  EXPECT_EQ(utf8_prefix("a€b", 9), "a€b");
+  EXPECT_EQ(utf8_prefix("€", 2), "");
+}
+
 TEST(Text, InputCannotDriveATerminal) {
   EXPECT_EQ(printable("a\x1b[2Jü"), "a�[2Jü");
   EXPECT_EQ(valid_utf8("\xC0\xAF\n\xED\xA0\x80"), "��\n���");
