@@ -125,8 +125,7 @@ void declare(CLI::App& app, Flags& flags, Given& given) {
 }
 
 Status check_url(std::string_view flag, const std::string& url) {
-  const bool web = url.starts_with("http://") || url.starts_with("https://");
-  if (url.empty() || (web && !url.ends_with("://"))) return {};
+  if (url.empty() || (is_web_url(url) && !url.ends_with("://"))) return {};
   return invalid(fmt::format("{}: '{}' is not an http:// or https:// URL", flag, redact_url(url)));
 }
 

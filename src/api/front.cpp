@@ -315,8 +315,8 @@ FrontCounters Front::counters() const { return core_->counts.read(); }
 std::string Front::url() const {
   std::string host = core_->address.host;
   if (host.empty() || host == "0.0.0.0") host = "127.0.0.1";
-  if (contains(host, ":")) host = host == "::" ? "[::1]" : "[" + host + "]";
-  return fmt::format("{}://{}:{}{}", core_->settings.cert_file.empty() ? "http" : "https", host, port(),
+  if (host == "::") host = "::1";
+  return fmt::format("{}://{}:{}{}", core_->settings.cert_file.empty() ? "http" : "https", url_host(host), port(),
                      core_->settings.path_prefix);
 }
 

@@ -69,8 +69,7 @@ std::string password_field(std::string_view label, std::string_view name, std::s
 }
 
 std::string field(const Headers& fields, std::string_view name) {
-  const auto found = std::ranges::find(fields, name, &Headers::value_type::first);
-  return found == fields.end() ? "" : found->second;
+  return std::string(first_value(fields, name).value_or(""));
 }
 
 Result<Headers> form_in(const Call& call) {

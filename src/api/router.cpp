@@ -57,8 +57,7 @@ Result<CompiledRoute> compile(Route route, const Schemas& shared) {
 std::vector<std::string> decoded_segments(std::string_view path) {
   std::vector<std::string> segments;
   for (const std::string_view text : split(path.substr(1), '/')) {
-    RequestHead piece{.target = "/" + std::string(text)};
-    segments.push_back(parse_target(piece) ? piece.path.substr(1) : std::string(text));
+    segments.push_back(percent_decode(text, false).value_or(std::string(text)));
   }
   return segments;
 }

@@ -71,7 +71,7 @@ Result<SignOnSettings> read_sign_on(const Setting& section) {
   GT_TRY(section["secret_file"].read(sign_on.secret_file));
   GT_TRY(section["logout_url"].read(sign_on.logout_url));
   const std::string& url = sign_on.logout_url;
-  if (!url.empty() && !url.starts_with('/') && !url.starts_with("https://") && !url.starts_with("http://")) {
+  if (!url.empty() && !url.starts_with('/') && !is_web_url(url)) {
     return section["logout_url"].mistake("'logout_url' must begin with https://, http:// or /");
   }
   for (const auto& [key, role] : {std::pair("operators", Role::kOperator), {"administrators", Role::kAdministrator}}) {

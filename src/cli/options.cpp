@@ -88,7 +88,7 @@ Result<FileOptions> files_of(const Arguments& arguments) {
   if (!arguments.match.empty())
     return invalid("--match is for --prometheus", "For files, see each cluster with --by cluster.");
   for (const std::string& path : arguments.files) {
-    if (path.starts_with("http://") || path.starts_with("https://")) {
+    if (is_web_url(path)) {
       return invalid(redact_url(path) + " is a URL, not a file",
                      "Use --prometheus URL; or for an exporter: curl URL | gputally audit -");
     }

@@ -20,7 +20,7 @@ using Mode = ServerSettings::Mode;
 Status add_sources(const Arguments& arguments, ServerSettings& settings) {
   if (!arguments.cluster.empty()) settings.cluster = arguments.cluster;
   for (const std::string& given : arguments.scrape) {
-    const std::string url = (contains(given, "://") ? "" : "http://") + given;
+    const std::string url = with_scheme(given);
     settings.scrape.push_back({url.find('/', url.find("://") + 3) == std::string::npos ? url + "/metrics" : url});
   }
   if (!arguments.prometheus.empty()) {

@@ -35,7 +35,7 @@ Result<ServerClient> ServerClient::connect(const Arguments& arguments) {
   if (!arguments.server.empty()) {
     note_unused_config(arguments);
     GT_ASSIGN(Login login, login_of(arguments, arguments.server));
-    const std::string url = (contains(arguments.server, "://") ? "" : "http://") + arguments.server;
+    const std::string url = with_scheme(arguments.server);
     return ServerClient(url.substr(0, url.find_last_not_of('/') + 1), std::move(login), nullptr);
   }
   if (!arguments.files.empty() || !arguments.prometheus.empty()) return bring_in(arguments);

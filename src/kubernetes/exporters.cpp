@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "net/url.h"
 
 namespace gputally {
 namespace {
@@ -87,8 +88,7 @@ std::string url_of(const Json& pod, const Port& port, std::string_view path) {
   const std::string& address = pod["status"]["podIP"].text();
   const bool tls =
       port.name.starts_with("https") || pod["metadata"]["annotations"]["prometheus.io/scheme"].text() == "https";
-  return fmt::format("{}://{}:{}{}", tls ? "https" : "http", contains(address, ":") ? "[" + address + "]" : address,
-                     port.number, path);
+  return fmt::format("{}://{}:{}{}", tls ? "https" : "http", url_host(address), port.number, path);
 }
 
 }  // namespace

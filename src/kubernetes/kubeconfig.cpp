@@ -64,9 +64,8 @@ std::string_view host_of(std::string_view url) {
 
 Status read_cluster(const Setting& cluster, const std::string& folder, ClusterAccess& out) {
   out.server = cluster["server"].text();
-  if (!out.server.empty() && !contains(out.server, "://")) out.server.insert(0, "https://");
-  const bool web = out.server.starts_with("https://") || out.server.starts_with("http://");
-  if (!web || host_of(out.server).empty() || out.server.find_first_of("@?# ") != std::string::npos) {
+  if (!out.server.empty()) out.server = with_scheme(out.server, "https");
+  if (!is_web_url(out.server) || host_of(out.server).empty() || out.server.find_first_of("@?# ") != std::string::npos) {
     return cluster.mistake("'server' must be a URL such as https://10.0.0.1:6443");
   }
   out.server.erase(out.server.find_last_not_of('/') + 1);
@@ -213,7 +212,7 @@ Result<ClusterAccess> find_cluster(const KubernetesOptions& options) {
     return fail(ErrorKind::kNotFound, "this is not a pod: KUBERNETES_SERVICE_HOST and _PORT are not both set",
                 "Outside a cluster, give --kubeconfig FILE.");
   }
-  ClusterAccess out{.server = fmt::format("https://{}:{}", contains(host, ":") ? "[" + host + "]" : host, port),
+  ClusterAccess out{.server = fmt::format("https://{}:{}", url_host(host), port),
                     .token_file = options.service_account_dir + "/token"};
   out.client.tls.ca_file = options.service_account_dir + "/ca.crt";
   return out;

@@ -138,10 +138,7 @@ Error transport_error(CURLcode code, std::string_view url, std::string_view deta
 
 }  // namespace
 
-std::string_view HttpResponse::header(std::string_view name) const {
-  const auto found = std::ranges::find(headers, name, &Headers::value_type::first);
-  return found == headers.end() ? std::string_view() : found->second;
-}
+std::string_view HttpResponse::header(std::string_view name) const { return first_value(headers, name).value_or(""); }
 
 std::optional<Millis> HttpResponse::retry_after(Millis now) const {
   const std::string value(header("retry-after"));
@@ -199,30 +196,6 @@ Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
   }
   transfer.response.status = static_cast<int>(status);
   return std::move(transfer.response);
-}
-
-std::string url_encode(std::string_view text) {
-  if (text.empty()) return {};
-  const std::unique_ptr<char, void (*)(void*)> encoded(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
-  return encoded.get();
-}
-
-std::string form_encode(const Headers& parameters) {
-  std::string form;
-  for (const auto& [name, value] : parameters) {
-    form.append(form.empty() ? "" : "&").append(url_encode(name)).append("=").append(url_encode(value));
-  }
-  return form;
-}
-
-std::string redact_url(std::string_view url) {
-  const std::size_t scheme = url.find("://");
-  const std::size_t host = scheme == std::string_view::npos ? 0 : scheme + 3;
-  std::string_view rest = url.substr(host);
-  rest = rest.substr(0, rest.find('?'));
-  if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) rest.remove_prefix(at + 1);
-  return printable(std::string(url.substr(0, host)).append(rest));
 }
 
 }  // namespace gputally

@@ -6,15 +6,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "base/result.h"
 #include "base/time.h"
+#include "net/url.h"
 
 namespace gputally {
-
-using Headers = std::vector<std::pair<std::string, std::string>>;
 
 struct TlsOptions {
   std::string ca_file;
@@ -78,11 +75,5 @@ class HttpClient {
   HttpClientOptions options_;
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
-
-std::string url_encode(std::string_view text);
-// "a=1&b=2"
-std::string form_encode(const Headers& parameters);
-// Without user, password and query, for messages.
-std::string redact_url(std::string_view url);
 
 }  // namespace gputally

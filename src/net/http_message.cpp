@@ -2,38 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "base/text.h"
 
 namespace gputally {
-namespace {
-
-Result<std::string> percent_decode(std::string_view text, bool plus_is_space) {
-  std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      out += plus_is_space && text[i] == '+' ? ' ' : text[i];
-      continue;
-    }
-    unsigned byte = 0;
-    const char* digits = text.data() + i + 1;
-    if (text.size() - i < 3 || std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2 || byte == 0) {
-      return invalid(fmt::format("'{}' is not a valid percent escape", excerpt(text.substr(i, 3))));
-    }
-    out += static_cast<char>(byte);
-    i += 2;
-  }
-  return out;
-}
-
-std::optional<std::string_view> first_value(const Headers& pairs, std::string_view name) {
-  const auto found = std::ranges::find(pairs, name, &Headers::value_type::first);
-  if (found == pairs.end()) return std::nullopt;
-  return found->second;
-}
-
-}  // namespace
 
 std::string_view RequestHead::header(std::string_view name) const { return first_value(headers, name).value_or(""); }
 
@@ -41,18 +12,6 @@ std::optional<std::string_view> RequestHead::parameter(std::string_view name) co
 
 Reply text_reply(int status, std::string_view message) {
   return {.status = status, .body = std::string(message).append("\n")};
-}
-
-Result<Headers> parse_form(std::string_view text) {
-  Headers pairs;
-  for (const std::string_view pair : split(text, '&')) {
-    if (pair.empty()) continue;
-    const std::size_t equals = std::min(pair.find('='), pair.size());
-    GT_ASSIGN(std::string name, percent_decode(pair.substr(0, equals), true));
-    GT_ASSIGN(std::string value, percent_decode(pair.substr(std::min(equals + 1, pair.size())), true));
-    pairs.emplace_back(std::move(name), std::move(value));
-  }
-  return pairs;
 }
 
 Status parse_target(RequestHead& head) {

@@ -41,8 +41,6 @@ Reply text_reply(int status, std::string_view message);
 
 // Fills `path` and `query` from `target`.
 Status parse_target(RequestHead& head);
-// A query string, or the body of an HTML form.
-Result<Headers> parse_form(std::string_view text);
 
 struct ListenAddress {
   std::string host;  // empty for every interface

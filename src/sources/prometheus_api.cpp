@@ -25,7 +25,7 @@ std::string base_url(std::string_view given) {
   for (const std::string_view tail : {"/", "/graph", "/vmui", "/query_range", "/query", "/api/v1"}) {
     if (url.ends_with(tail) && !url.substr(0, url.size() - tail.size()).ends_with('/')) url.remove_suffix(tail.size());
   }
-  return std::string(contains(url, "://") ? "" : "http://").append(url);
+  return with_scheme(url);
 }
 
 }  // namespace
