@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "collect/pause.h"
@@ -134,7 +135,7 @@ Result<PushOptions> push_options(Given& given, Millis interval) {
   if (given.spool_mib < 1 || given.spool_mib > 4096) return invalid("--spool-mib must be from 1 to 4096");
   push.spool_bytes = given.spool_mib << 20U;
   push.first_back_off = std::min(push.first_back_off, interval);
-  if (const char* token = std::getenv("GPUTALLY_PUSH_TOKEN")) push.token = trim(token);
+  push.token = trim(environment_variable("GPUTALLY_PUSH_TOKEN"));
   for (const std::string& label : given.labels) {
     const std::string name = label.substr(0, label.find('='));
     const bool word = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&

@@ -1,11 +1,12 @@
 #include <malloc.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 
 #include "agent/flags.h"
 #include "base/clock.h"
+#include "base/process.h"
+#include "base/stop_request.h"
 #include "base/version.h"
 #include "collect/node_metrics.h"
 #include "collect/node_table.h"
@@ -21,25 +22,6 @@ constexpr int kCouldNot = 2;
   std::fflush(nullptr);
   std::_Exit(status);
 }
-
-// Blocks SIGTERM and SIGINT in every thread that is started later, and waits for them.
-class StopSignal {
- public:
-  StopSignal() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  }
-
-  [[nodiscard]] bool comes_within(Millis length) const {
-    const timespec limit{length / kSecond, length % kSecond * 1'000'000};
-    return sigtimedwait(&signals_, nullptr, &limit) > 0;
-  }
-
- private:
-  sigset_t signals_{};
-};
 
 Status pause_profiling(const std::string& file, Millis length) {
   const Millis until = wall_clock() + length;
@@ -58,10 +40,8 @@ Status pause_profiling(const std::string& file, Millis length) {
 }
 
 Labels push_labels(Labels labels, const std::string& node) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
   if (!labels.has("job")) labels.set("job", "gputally-agent");
-  if (!labels.has("instance")) labels.set("instance", node.empty() ? host.data() : node);
+  if (!labels.has("instance")) labels.set("instance", node.empty() ? host_name() : node);
   return labels;
 }
 
@@ -75,7 +55,7 @@ Reply route(const std::string& method, const std::string& path, const std::funct
 
 // Returns only if it could not start.
 Status run(Flags flags) {
-  const StopSignal stop;
+  const StopRequest stop;
   const collect::Sampler sampler(flags.sampler);
   std::unique_ptr<Pusher> pusher;
   if (flags.push) {

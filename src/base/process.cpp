@@ -45,6 +45,11 @@ std::string environment_variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
+
 Result<std::string> run_program(const std::vector<std::string>& arguments, Millis timeout,
                                 const std::vector<std::string>& environment, const std::atomic<bool>* cancelled) {
   std::vector<char*> words = pointers_to(arguments);

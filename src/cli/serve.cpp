@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/process.h"
+#include "base/stop_request.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -85,11 +86,7 @@ void raise_file_limit() {
 
 Result<int> run_serve(const Arguments& arguments) {
   set_log_level(parse_log_level(arguments.log_level).value_or(LogLevel::kInfo));
-  // Blocked before any thread starts, so that only the wait below sees them.
-  sigset_t stop{};
-  sigemptyset(&stop);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&stop, signal);
-  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  const StopRequest stop;
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   raise_file_limit();
 #ifdef M_ARENA_MAX
@@ -119,10 +116,9 @@ Result<int> run_serve(const Arguments& arguments) {
     greeting += fmt::format("Log in, once and within an hour: {}\n", link);
   }
   GT_TRY(deliver({}, greeting));
-  int received = 0;
-  sigwait(&stop, &received);
+  stop.wait();
   log_info("Stopping.");
-  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);  // a second signal ends it at once, and loses nothing
+  stop.unblock();  // a second signal ends it at once, and loses nothing
   return 0;
 }
 

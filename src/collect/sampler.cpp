@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "collect/card_reader.h"
 #include "collect/conditions.h"
 #include "collect/node_metrics.h"
@@ -28,10 +29,9 @@ constexpr Millis kStopTime = 2 * kSecond;
 bool in_pod() { return std::getenv("KUBERNETES_SERVICE_HOST") != nullptr; }
 
 std::string usual_node_name() {
-  if (const char* name = std::getenv("NODE_NAME"); name != nullptr && *name != 0) return name;
+  if (std::string name = environment_variable("NODE_NAME"); !name.empty()) return name;
   // A pod's host name is the pod's own, and would join to no node.
-  std::array<char, 256> name{};
-  return in_pod() || gethostname(name.data(), name.size() - 1) != 0 ? "" : name.data();
+  return in_pod() ? "" : host_name();
 }
 
 // Whether a pod asked for the GPU that it uses takes a second answer from the kubelet.
