@@ -13,6 +13,8 @@
 namespace gputally {
 namespace {
 
+constexpr std::size_t kLargestSecret = 64U << 10U;
+
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 }  // namespace
@@ -37,6 +39,17 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   }
   if (std::ferror(file.get()) != 0) return fail(file_error("read", path, errno));
   return content;
+}
+
+Result<std::string> read_password_file(const std::string& path) {
+  GT_ASSIGN(const std::string text, read_file(path, kLargestSecret));
+  return text.substr(0, text.find_last_not_of("\r\n") + 1);
+}
+
+Result<std::string> read_token_file(const std::string& path) {
+  GT_ASSIGN(const std::string text, read_file(path, kLargestSecret));
+  if (trim(text).empty()) return invalid(fmt::format("the token file {} is empty", printable(path)));
+  return std::string(trim(text));
 }
 
 Status write_file(const std::string& path, std::string_view content) {

@@ -1,55 +1,16 @@
 // `token`, `user` and `login-link`: clients of the server's access routes, which do all the checking.
 #include <fmt/core.h>
-#include <termios.h>
-#include <unistd.h>
 
 #include <array>
-#include <csignal>
-#include <iostream>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/new_password.h"
 #include "cli/server_client.h"
 
 namespace gputally {
 namespace {
-
-termios echoing;  // for the signal handler
-
-// Echo must come back even if the question is interrupted.
-std::string ask_unseen(const char* prompt) {
-  tcgetattr(STDIN_FILENO, &echoing);
-  const auto before = std::signal(SIGINT, [](int) {
-    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
-    _exit(128 + SIGINT);
-  });
-  termios quiet = echoing;
-  quiet.c_lflag = (quiet.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL;
-  tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
-  std::cerr << prompt;
-  std::string answer;
-  std::getline(std::cin, answer);
-  tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
-  std::signal(SIGINT, before);
-  return answer;
-}
-
-// Never from a flag, which the machine's other users could read.
-Result<std::string> new_password(const std::string& file) {
-  if (!file.empty()) {
-    GT_ASSIGN(std::string password, read_file(file == "-" ? "/dev/stdin" : file, 4096));
-    return password.erase(password.find_last_not_of("\r\n") + 1);
-  }
-  if (isatty(STDIN_FILENO) != 1) {
-    return invalid("there is no terminal to ask for a password on",
-                   "Give --password-file FILE, or - for standard input.");
-  }
-  std::string password = ask_unseen("Password: ");
-  if (password != ask_unseen("Again: ")) return invalid("the two passwords differ");
-  return password;
-}
 
 std::string cell_of(const Json& value) {
   if (value.is_array()) {

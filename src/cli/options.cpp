@@ -119,8 +119,7 @@ Result<Login> login_of(const Arguments& arguments, const std::string& url) {
     login.password = login.user.substr(colon + 1);
     login.user.resize(colon);
   } else if (!arguments.password_file.empty()) {
-    GT_ASSIGN(login.password, read_file(arguments.password_file));
-    login.password.erase(login.password.find_last_not_of("\r\n") + 1);
+    GT_ASSIGN(login.password, read_password_file(arguments.password_file));
   } else if (!login.user.empty()) {
     login.password = environment_variable("GPUTALLY_PASSWORD");
   }

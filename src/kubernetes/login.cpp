@@ -37,9 +37,7 @@ Status load_pem(std::string& file, std::string& pem) {
 Result<KubeCredential> KubeLogin::from_files() const {
   KubeCredential out{access_.client.tls, access_.token};
   if (!access_.token_file.empty()) {
-    GT_ASSIGN(const std::string text, read_file(access_.token_file));
-    out.token = trim(text);
-    if (out.token.empty()) return invalid(fmt::format("the token file {} is empty", printable(access_.token_file)));
+    GT_ASSIGN(out.token, read_token_file(access_.token_file));
   }
   GT_TRY(load_pem(out.tls.ca_file, out.tls.ca_pem));
   GT_TRY(load_pem(out.tls.cert_file, out.tls.cert_pem));

@@ -15,9 +15,7 @@ constexpr Millis kFlushRetry = 500;
 
 Result<std::string> current_token(const PushOptions& options) {
   if (options.token_file.empty()) return options.token;
-  GT_ASSIGN(const std::string text, read_file(options.token_file, 1U << 16U));
-  if (trim(text).empty()) return invalid(fmt::format("the token file {} is empty", printable(options.token_file)));
-  return std::string(trim(text));
+  return read_token_file(options.token_file);
 }
 
 std::string_view hint_for(int status) {
