@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "formats/each_line.h"
 #include "formats/limits.h"
 #include "formats/metrics_text.h"
 
@@ -24,16 +25,7 @@ class MetricsReader {
       : lines_(lines), untimed_(untimed), sink_(sink), log_(log) {}
 
   Status read() {
-    while (true) {
-      GT_ASSIGN(const auto line, lines_.next());
-      if (!line) break;
-      Status outcome = read_line(*line);
-      if (outcome) continue;
-      if (outcome.error().kind != ErrorKind::kInvalid) {
-        return fail(outcome.error().within(fmt::format("{}:{}", lines_.name(), lines_.line_number())));
-      }
-      log_.skip(lines_.name(), lines_.line_number(), outcome.error().message);
-    }
+    GT_TRY(read_each_line(lines_, log_, [this](std::string_view line) { return read_line(line); }));
     for (const Early& early : early_) {
       GT_TRY(sink_.add(early.series, std::llround(early.stamp * (in_seconds_ ? kSecond : 1)), early.value));
     }

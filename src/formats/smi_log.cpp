@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "formats/csv.h"
+#include "formats/each_line.h"
 #include "model/field.h"
 
 namespace gputally {
@@ -147,15 +148,8 @@ class SmiReader {
       : lines_(lines), options_(options), order_(options.date_order), untimed_(untimed), sink_(sink), log_(log) {}
 
   Status read() {
-    while (true) {
-      GT_ASSIGN(const auto line, lines_.next());
-      if (!line) return finish();
-      Status outcome = read_line(*line);
-      if (outcome) continue;
-      // Only what is wrong with one line alone is kInvalid.
-      if (outcome.error().kind != ErrorKind::kInvalid) return fail(outcome.error().within(where(lines_.line_number())));
-      log_.skip(lines_.name(), lines_.line_number(), outcome.error().message);
-    }
+    GT_TRY(read_each_line(lines_, log_, [this](std::string_view line) { return read_line(line); }));
+    return finish();
   }
 
  private:
@@ -165,8 +159,6 @@ class SmiReader {
     std::vector<std::pair<SeriesSink::Handle, double>> values;
   };
   using Handles = std::map<std::string_view, std::optional<SeriesSink::Handle>>;
-
-  [[nodiscard]] std::string where(std::size_t line) const { return fmt::format("{}:{}", lines_.name(), line); }
 
   Status read_line(std::string_view line) {
     if (auto header = parse_header(line)) {
@@ -274,8 +266,8 @@ class SmiReader {
     GT_TRY(flush());
     if (!undated_.empty()) {
       const CivilTime& date = undated_.front().time->civil;
-      return invalid(fmt::format("{}: the date {}/{}/{} can be read day first or month first",
-                                 where(undated_.front().line), date.month, date.day, date.year),
+      return invalid(fmt::format("{}:{}: the date {}/{}/{} can be read day first or month first", lines_.name(),
+                                 undated_.front().line, date.month, date.day, date.year),
                      "Add --date-order dmy or --date-order mdy.");
     }
     for (const auto& [device, row] : untimed_rows_) {
