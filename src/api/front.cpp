@@ -22,7 +22,7 @@ constexpr Millis kTidyEvery = 5 * kMinute;
 
 // What admit() hands to handle().
 struct Admitted {
-  const CompiledRoute* endpoint = nullptr;
+  const CompiledRoute* route = nullptr;
   Call call;
 };
 
@@ -203,7 +203,7 @@ class Front::Core {
   Admission admit(const RequestHead& head) {
     const std::string_view target = head.target;
     Match match = router_.find(head.method, unprefixed(target.substr(0, target.find('?'))));
-    const CompiledRoute* route = match.endpoint;
+    const CompiledRoute* route = match.route;
     Admission admission{.on_reply = [this, route](const Reply& reply) {
       counts.answered(route, reply.status);
       return protective_headers(reply, settings);
@@ -217,7 +217,7 @@ class Front::Core {
       return admission;
     }
     auto admitted = std::make_shared<Admitted>();
-    admitted->endpoint = route;
+    admitted->route = route;
     Call& call = admitted->call;
     call.now = wall_clock();
     admission.refusal = authorize(head, *route, call);
@@ -235,7 +235,7 @@ class Front::Core {
 
   void handle(ServerRequest request, Responder to) {
     auto admitted = std::any_cast<std::shared_ptr<Admitted>>(std::exchange(request.context, {}));
-    const CompiledRoute& route = *admitted->endpoint;
+    const CompiledRoute& route = *admitted->route;
     Call& call = admitted->call;
     request.query = std::move(call.request.query);
     request.path = std::string(unprefixed(request.path));
@@ -253,7 +253,7 @@ class Front::Core {
     // No one member, and no one address that has not logged in, can fill a queue.
     std::string caller = route.access == Access::kOpen ? client_key(call.client) : call.principal.label();
     if (call.principal.sees_all()) caller.clear();
-    const auto job = [this, admitted, to] { to.send(run(*admitted->endpoint, admitted->call)); };
+    const auto job = [this, admitted, to] { to.send(run(*admitted->route, admitted->call)); };
     if (!(route.hashes_password ? logins_ : workers_)->submit(std::move(caller), job)) {
       to.send(refuse(Refusal::kBusy, route.page, 503,
                      {.message = "too many requests are waiting for the server", .hint = "Try again in a moment."}));

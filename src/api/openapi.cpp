@@ -7,25 +7,25 @@ namespace gputally {
 namespace {
 
 // "get_nodes_node", from GET /api/v1/nodes/{node}.
-std::string operation_id(const CompiledRoute& endpoint) {
-  std::string id = lower(endpoint.method);
-  for (const PathSegment& segment : endpoint.segments) {
+std::string operation_id(const CompiledRoute& route) {
+  std::string id = lower(route.method);
+  for (const PathSegment& segment : route.segments) {
     if (segment.text != "api" && segment.text != "v1") id += "_" + segment.text;
   }
   std::ranges::replace_if(id, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return id;
 }
 
-Json parameters_of(const CompiledRoute& endpoint) {
+Json parameters_of(const CompiledRoute& route) {
   Json::Array all;
-  for (const auto& [kind, name] : endpoint.segments) {
+  for (const auto& [kind, name] : route.segments) {
     if (kind == PathSegment::Kind::kLiteral) continue;
     all.push_back(Json::object(
         {{"name", name}, {"in", "path"}, {"required", true}, {"schema", Json::object({{"type", "string"}})}}));
   }
-  for (std::size_t i = 0; i < endpoint.query.size(); ++i) {
-    const Parameter& parameter = endpoint.query[i];
-    const Json& one = endpoint.query_schemas[i];
+  for (std::size_t i = 0; i < route.query.size(); ++i) {
+    const Parameter& parameter = route.query[i];
+    const Json& one = route.query_schemas[i];
     all.push_back(
         Json::object({{"name", parameter.name},
                       {"in", "query"},
@@ -45,33 +45,33 @@ Json content_of(const Json& schema, const std::vector<std::string>& other_types)
   return content;
 }
 
-Json operation_of(const CompiledRoute& endpoint) {
-  Json operation = Json::object({{"operationId", operation_id(endpoint)},
-                                 {"summary", endpoint.summary},
-                                 {"x-access", access_name(endpoint.access)},
-                                 {"parameters", parameters_of(endpoint)}});
-  if (endpoint.access == Access::kOpen) operation.set("security", Json::Array());
-  if (const Json content = content_of(endpoint.request_schema, {endpoint.request_type}); !content.is_null()) {
+Json operation_of(const CompiledRoute& route) {
+  Json operation = Json::object({{"operationId", operation_id(route)},
+                                 {"summary", route.summary},
+                                 {"x-access", access_name(route.access)},
+                                 {"parameters", parameters_of(route)}});
+  if (route.access == Access::kOpen) operation.set("security", Json::Array());
+  if (const Json content = content_of(route.request_schema, {route.request_type}); !content.is_null()) {
     operation.set("requestBody", Json::object({{"required", true}, {"content", content}}));
   }
-  if (endpoint.body_limit > 0) operation.set("x-body-limit", endpoint.body_limit);
+  if (route.body_limit > 0) operation.set("x-body-limit", route.body_limit);
   Json success = Json::object({{"description", "Success"}});
-  if (const Json content = content_of(endpoint.response_schema, endpoint.response_types); !content.is_null()) {
+  if (const Json content = content_of(route.response_schema, route.response_types); !content.is_null()) {
     success.set("content", content);
   }
   const Json failure = Json::object({{"$ref", "#/components/responses/Error"}});
-  return operation.set("responses", Json::object({{std::to_string(endpoint.status), success}, {"default", failure}}));
+  return operation.set("responses", Json::object({{std::to_string(route.status), success}, {"default", failure}}));
 }
 
 }  // namespace
 
 Json openapi_document(const Router& router, const std::string& prefix) {
   Json paths = Json::object();
-  for (const CompiledRoute& endpoint : router.endpoints()) {
-    if (endpoint.page) continue;
-    std::string path = endpoint.path;
+  for (const CompiledRoute& route : router.routes()) {
+    if (route.page) continue;
+    std::string path = route.path;
     if (path.ends_with("...}")) path.erase(path.size() - 4, 3);
-    paths.set(path, Json(paths[path]).set(lower(endpoint.method), operation_of(endpoint)));
+    paths.set(path, Json(paths[path]).set(lower(route.method), operation_of(route)));
   }
   const Json error =
       Json::object({{"description", "The cause, and what to try"},

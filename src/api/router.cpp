@@ -32,26 +32,26 @@ Result<std::vector<PathSegment>> parse_path(std::string_view path) {
   return segments;
 }
 
-Result<CompiledRoute> compile(Route route, const Schemas& shared) {
+Result<CompiledRoute> compile(Route given, const Schemas& shared) {
   constexpr std::array<std::string_view, 5> kMethods{"GET", "POST", "PUT", "PATCH", "DELETE"};
-  if (std::ranges::find(kMethods, route.method) == kMethods.end()) return invalid("unknown method");
-  if (!route.handler == !route.raw) return invalid("needs exactly one of `handler` and `raw`");
-  if (route.summary.empty() && !route.page) return invalid("needs a summary");
-  CompiledRoute endpoint{std::move(route)};
-  GT_ASSIGN(endpoint.segments, parse_path(endpoint.path));
-  if (!endpoint.request.empty()) {
-    GT_ASSIGN(endpoint.request_schema, compile_schema(endpoint.request, shared));
-    if (endpoint.body_limit == 0) endpoint.body_limit = kJsonBodyLimit;
+  if (std::ranges::find(kMethods, given.method) == kMethods.end()) return invalid("unknown method");
+  if (!given.handler == !given.raw) return invalid("needs exactly one of `handler` and `raw`");
+  if (given.summary.empty() && !given.page) return invalid("needs a summary");
+  CompiledRoute route{std::move(given)};
+  GT_ASSIGN(route.segments, parse_path(route.path));
+  if (!route.request.empty()) {
+    GT_ASSIGN(route.request_schema, compile_schema(route.request, shared));
+    if (route.body_limit == 0) route.body_limit = kJsonBodyLimit;
   }
-  if (!endpoint.response.empty()) {
-    GT_ASSIGN(endpoint.response_schema, compile_schema(endpoint.response, shared));
+  if (!route.response.empty()) {
+    GT_ASSIGN(route.response_schema, compile_schema(route.response, shared));
   }
   std::set<std::string_view> names;
-  for (const Parameter& parameter : endpoint.query) {
+  for (const Parameter& parameter : route.query) {
     if (!names.insert(parameter.name).second) return invalid(fmt::format("declares '{}' twice", parameter.name));
-    GT_ASSIGN(endpoint.query_schemas.emplace_back(), compile_schema(parameter.schema, shared));
+    GT_ASSIGN(route.query_schemas.emplace_back(), compile_schema(parameter.schema, shared));
   }
-  return endpoint;
+  return route;
 }
 
 std::vector<std::string> decoded_segments(std::string_view path) {
@@ -62,10 +62,10 @@ std::vector<std::string> decoded_segments(std::string_view path) {
   return segments;
 }
 
-bool fits(const CompiledRoute& endpoint, const std::vector<std::string>& sent) {
+bool fits(const CompiledRoute& route, const std::vector<std::string>& sent) {
   // A page that takes every path must not hide the API's 404.
-  if (endpoint.page && sent.front() == "api") return false;
-  const auto& segments = endpoint.segments;
+  if (route.page && sent.front() == "api") return false;
+  const auto& segments = route.segments;
   const bool open_ended = segments.back().kind == Kind::kRest;
   if (open_ended ? sent.size() < segments.size() : sent.size() != segments.size()) return false;
   for (std::size_t i = 0; i < sent.size(); ++i) {
@@ -96,16 +96,16 @@ Result<Router> Router::build(Api api) {
   Router router;
   GT_ASSIGN(router.schemas_, compile_schemas(api.schemas));
   std::set<std::string> shapes;
-  for (Route& route : api.routes) {
-    const std::string name = fmt::format("route {} {}", route.method, route.path);
-    auto endpoint = compile(std::move(route), api.schemas);
-    if (!endpoint) return fail(endpoint.error().within(name));
-    std::string shape = endpoint->method;
-    for (const auto& [kind, text] : endpoint->segments) {
+  for (Route& given : api.routes) {
+    const std::string name = fmt::format("route {} {}", given.method, given.path);
+    auto route = compile(std::move(given), api.schemas);
+    if (!route) return fail(route.error().within(name));
+    std::string shape = route->method;
+    for (const auto& [kind, text] : route->segments) {
       shape += "/" + (kind == Kind::kLiteral ? text : kind == Kind::kRest ? "{...}" : "{}");
     }
     if (!shapes.insert(shape).second) return invalid(name + " is declared twice");
-    router.endpoints_.push_back(std::move(*endpoint));
+    router.routes_.push_back(std::move(*route));
   }
   return router;
 }
@@ -113,29 +113,28 @@ Result<Router> Router::build(Api api) {
 Match Router::find(std::string_view method, std::string_view path) const {
   const std::vector<std::string> sent = decoded_segments(path);
   Match match;
-  for (const CompiledRoute& endpoint : endpoints_) {
-    if (!fits(endpoint, sent)) continue;
-    if (endpoint.method != method) {
-      if (std::ranges::count(match.other_methods, endpoint.method) == 0) match.other_methods.push_back(endpoint.method);
-    } else if (match.endpoint == nullptr ||
-               std::ranges::lexicographical_compare(endpoint.segments, match.endpoint->segments, {}, &PathSegment::kind,
-                                                    &PathSegment::kind)) {
-      match.endpoint = &endpoint;
+  for (const CompiledRoute& route : routes_) {
+    if (!fits(route, sent)) continue;
+    if (route.method != method) {
+      if (std::ranges::count(match.other_methods, route.method) == 0) match.other_methods.push_back(route.method);
+    } else if (match.route == nullptr || std::ranges::lexicographical_compare(route.segments, match.route->segments, {},
+                                                                              &PathSegment::kind, &PathSegment::kind)) {
+      match.route = &route;
     }
   }
-  for (std::size_t i = 0; match.endpoint != nullptr && i < match.endpoint->segments.size(); ++i) {
-    const auto& [kind, name] = match.endpoint->segments[i];
+  for (std::size_t i = 0; match.route != nullptr && i < match.route->segments.size(); ++i) {
+    const auto& [kind, name] = match.route->segments[i];
     if (kind != Kind::kLiteral)
       match.arguments[name] = kind == Kind::kRest ? join(std::span(sent).subspan(i), "/") : sent[i];
   }
   return match;
 }
 
-Status Router::check_query(const CompiledRoute& endpoint, Headers& query) const {
-  if (endpoint.page) return {};
+Status Router::check_query(const CompiledRoute& route, Headers& query) const {
+  if (route.page) return {};
   std::vector<std::string_view> names;
-  names.reserve(endpoint.query.size());
-  for (const Parameter& parameter : endpoint.query) names.emplace_back(parameter.name);
+  names.reserve(route.query.size());
+  for (const Parameter& parameter : route.query) names.emplace_back(parameter.name);
   for (const auto& [name, value] : query) {
     if (std::ranges::find(names, name) != names.end()) continue;
     const std::string shown = excerpt(name);
@@ -144,13 +143,13 @@ Status Router::check_query(const CompiledRoute& endpoint, Headers& query) const 
                    fmt::format("The parameters here are {}.", join(names, ", ")));
   }
   std::erase_if(query, [](const auto& pair) { return pair.second.empty(); });
-  for (std::size_t i = 0; i < endpoint.query.size(); ++i) {
-    const Parameter& parameter = endpoint.query[i];
+  for (std::size_t i = 0; i < route.query.size(); ++i) {
+    const Parameter& parameter = route.query[i];
     std::size_t count = 0;
     for (const auto& [name, value] : query) {
       if (name != parameter.name) continue;
       if (++count > 1 && !parameter.repeats) return invalid(fmt::format("'{}' is given more than once", name));
-      GT_TRY(check_value(name, value, endpoint.query_schemas[i], schemas_));
+      GT_TRY(check_value(name, value, route.query_schemas[i], schemas_));
     }
     if (count == 0 && parameter.required) {
       return invalid(fmt::format("the parameter '{}' is missing", parameter.name), parameter.description);
@@ -159,18 +158,18 @@ Status Router::check_query(const CompiledRoute& endpoint, Headers& query) const 
   return {};
 }
 
-Result<Json> Router::read_body(const CompiledRoute& endpoint, std::string_view body) const {
+Result<Json> Router::read_body(const CompiledRoute& route, std::string_view body) const {
   auto json = trim(body).empty() ? Result<Json>(Json::object()) : parse_json(body);
-  const Status fit = json ? check_schema(*json, endpoint.request_schema, schemas_) : fail(json.error());
+  const Status fit = json ? check_schema(*json, route.request_schema, schemas_) : fail(json.error());
   if (!fit) return fail(Error{ErrorKind::kInvalid, fit.error().message, fit.error().hint}.within("the request's body"));
   return json;
 }
 
-Status Router::check_reply(const CompiledRoute& endpoint, const Reply& reply) const {
-  if (reply.status >= 300 || endpoint.page || !reply.content_type.starts_with("application/json")) return {};
-  if (endpoint.response_schema.is_null()) return invalid("the route declares no JSON reply");
+Status Router::check_reply(const CompiledRoute& route, const Reply& reply) const {
+  if (reply.status >= 300 || route.page || !reply.content_type.starts_with("application/json")) return {};
+  if (route.response_schema.is_null()) return invalid("the route declares no JSON reply");
   GT_ASSIGN(const Json json, parse_json(reply.body));
-  return check_schema(json, endpoint.response_schema, schemas_);
+  return check_schema(json, route.response_schema, schemas_);
 }
 
 }  // namespace gputally

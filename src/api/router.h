@@ -24,9 +24,9 @@ struct CompiledRoute : Route {
 };
 
 struct Match {
-  const CompiledRoute* endpoint = nullptr;
+  const CompiledRoute* route = nullptr;
   std::map<std::string, std::string> arguments;
-  std::vector<std::string> other_methods;  // with no endpoint: those that this path does take
+  std::vector<std::string> other_methods;  // with no route: those that this path does take
 };
 
 // The table of routes. Constant once built.
@@ -38,15 +38,15 @@ class Router {
   // `path` is as it was sent, so that an escaped slash stays inside its segment.
   [[nodiscard]] Match find(std::string_view method, std::string_view path) const;
   // Drops parameters with an empty value, and refuses those that the route does not declare or allow.
-  Status check_query(const CompiledRoute& endpoint, Headers& query) const;
-  [[nodiscard]] Result<Json> read_body(const CompiledRoute& endpoint, std::string_view body) const;
-  Status check_reply(const CompiledRoute& endpoint, const Reply& reply) const;
+  Status check_query(const CompiledRoute& route, Headers& query) const;
+  [[nodiscard]] Result<Json> read_body(const CompiledRoute& route, std::string_view body) const;
+  Status check_reply(const CompiledRoute& route, const Reply& reply) const;
 
-  [[nodiscard]] const std::vector<CompiledRoute>& endpoints() const { return endpoints_; }
+  [[nodiscard]] const std::vector<CompiledRoute>& routes() const { return routes_; }
   [[nodiscard]] const Json& schemas() const { return schemas_; }
 
  private:
-  std::vector<CompiledRoute> endpoints_;
+  std::vector<CompiledRoute> routes_;
   Json schemas_;
 };
 

@@ -1,4 +1,4 @@
-// The only file that includes CLI11, which is slow to compile.
+// This program's only file that includes CLI11, which is slow to compile.
 #include "cli/arguments.h"
 
 #include <fmt/core.h>
@@ -219,7 +219,7 @@ void add_plan_command(CLI::App& app, Arguments& out) {
   Command command(app, "plan", "Say which problem each pool has, and write the manifests that fix it");
   add_source(command, out);
   add_output(command, out, {"table", "json", "markdown"});
-  command.text("out", out.out, "DIR", "Write the manifests here; nothing is applied");
+  command.text("out", out.plan_folder, "DIR", "Write the manifests here; nothing is applied");
   command.flag("queues", out.always_queues, "Write Kueue's objects also where nobody waits");
   command.text("context", out.context, "NAME", "kubectl's, for the scripts");
   command.flag("all", out.all, "Show every assumption, file and workload");

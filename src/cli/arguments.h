@@ -92,7 +92,7 @@ struct Arguments {
   ExportArguments exporting;
   ReplayArguments replay;
 
-  std::string out;
+  std::string plan_folder;
   bool always_queues = false;
 
   std::string listen;

@@ -16,15 +16,15 @@ Result<int> run_plan(const Arguments& arguments) {
   if (plan["pools"].items().empty())
     return fail(ErrorKind::kNotFound, "no GPUs are recorded in that window",
                 "gputally audit shows what the source holds.");
-  if (!arguments.out.empty()) {
+  if (!arguments.plan_folder.empty()) {
     std::map<std::string, std::string> files;
     for (const Json& file : plan["manifests"].items()) files[file["path"].text()] = file["content"].text();
-    GT_TRY(write_plan_folder(arguments.out, files));
+    GT_TRY(write_plan_folder(arguments.plan_folder, files));
   }
   GT_TRY(deliver(arguments, arguments.format == "json" ? plan.dump(true) + "\n"
                             : arguments.format == "markdown"
                                 ? plan_markdown(plan)
-                                : plan_text(plan, terminal_of(arguments), arguments.all, arguments.out)));
+                                : plan_text(plan, terminal_of(arguments), arguments.all, arguments.plan_folder)));
   return 0;
 }
 

@@ -11,7 +11,7 @@ constexpr std::size_t kMostEvents = 256;
 // Below this residency, a driver that names no process is believed to have none at work.
 constexpr double kQuiet = 0.05;
 
-Reading percent(unsigned value) { return value <= 100 ? value / 100.0 : Reading(); }
+Reading ratio_of_percent(unsigned value) { return value <= 100 ? value / 100.0 : Reading(); }
 
 }  // namespace
 
@@ -97,15 +97,15 @@ void CardReader::read_whole(CardReading& reading) {
   const nvml::Library& api = call_.api;
   DeviceReading& device = reading.whole;
   if (nvml::Utilization rates{}; call_(api.utilization, card_, &rates)) {
-    device.signals[kResidency] = percent(rates.gpu);
-    device.signals[kMemoryBusy] = percent(rates.memory);
+    device.signals[kResidency] = ratio_of_percent(rates.gpu);
+    device.signals[kMemoryBusy] = ratio_of_percent(rates.memory);
   }
   if (const Reading mean = mean_utilization()) device.signals[kResidency] = mean;
   for (const auto& [signal, function] :
        {std::pair(kEncoder, api.encoder), {kDecoder, api.decoder}, {kJpeg, api.jpeg}}) {
     unsigned value = 0;
     unsigned period = 0;
-    if (call_(function, card_, &value, &period)) device.signals[signal] = percent(value);
+    if (call_(function, card_, &value, &period)) device.signals[signal] = ratio_of_percent(value);
   }
   read_memory(call_, card_, device);
   device.processes = read_processes(call_, {card_});
@@ -127,7 +127,7 @@ Reading CardReader::mean_utilization() {
   nvml::U64 newest = 0;
   for (unsigned i = 0; i < count && i < samples.size(); ++i) {
     newest = std::max(newest, samples[i].time);
-    if (const Reading value = percent(samples[i].value.narrow); value && samples[i].time > since) {
+    if (const Reading value = ratio_of_percent(samples[i].value.narrow); value && samples[i].time > since) {
       sum += *value;
       ++used;
     }

@@ -2,18 +2,19 @@
 #include <cmath>
 
 #include "collect/node_metrics.h"
+#include "model/field.h"
 
 namespace gputally::collect {
 namespace {
 
-constexpr double kPerMebibyte = 1.0 / (1024 * 1024);
+constexpr double kPerMebibyte = 1 / kMebibyte;
 
 // dcgm-exporter has one row for a device. On a shared one it names one of the sharers; this names none.
 const GpuOwner* sole_owner(const DeviceView& device) {
   if (device.owners.empty()) return nullptr;
   const GpuOwner& first = device.owners.front();
   const auto same = [&](const GpuOwner& other) {
-    return other.space == first.space && other.pod == first.pod && other.job == first.job;
+    return other.ns == first.ns && other.pod == first.pod && other.job == first.job;
   };
   return std::ranges::all_of(device.owners, same) ? &first : nullptr;
 }
@@ -34,7 +35,7 @@ Labels labels_of(const NodeView& node, const CardIdentity& card, const DeviceVie
     labels.set("GPU_I_PROFILE", device.instance->profile);
   }
   if (const GpuOwner* owner = sole_owner(device)) {
-    labels.set("namespace", owner->space);
+    labels.set("namespace", owner->ns);
     labels.set("pod", owner->pod);
     labels.set("container", owner->container);
     labels.set("hpc_job", owner->job);

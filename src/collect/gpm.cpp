@@ -3,12 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "model/field.h"
+
 namespace gputally::collect {
 namespace {
 
 // NVML wants samples more than 100 ms apart.
 constexpr Millis kLeastSpacing = 110;
-constexpr double kMiB = 1024 * 1024;
 
 // 20 KiB, so one for each thread rather than for each instance.
 thread_local nvml::GpmQuery query;
@@ -62,7 +63,7 @@ Outcome<Signals> GpmReader::compare() {
   Signals signals;
   for (std::size_t i = 0; i < metrics.size(); ++i) {
     const Signal signal = kSignals.at(i);
-    if (const Reading raw = value(i)) signals[signal] = signal < kPower ? valid_ratio(*raw / 100) : *raw * kMiB;
+    if (const Reading raw = value(i)) signals[signal] = signal < kPower ? valid_ratio(*raw / 100) : *raw * kMebibyte;
   }
   // Under MIG nothing else reports the video engines.
   if (instance_) {

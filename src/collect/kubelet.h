@@ -16,7 +16,7 @@ struct ContainerGrants {
 
 // Pods without GPUs are listed too. Init containers and finished pods are not.
 struct PodGrants {
-  std::string space;  // its namespace
+  std::string ns;
   std::string name;
   std::vector<ContainerGrants> containers;
 };

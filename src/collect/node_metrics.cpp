@@ -87,7 +87,7 @@ void add_activity(const CardIdentity& card, const DeviceView& device, const Labe
 }
 
 void add_owner(const GpuOwner& owner, Labels labels, MetricsPage& page) {
-  labels.set("owner_namespace", owner.space);
+  labels.set("owner_namespace", owner.ns);
   labels.set("owner_pod", owner.pod);
   labels.set("owner_container", owner.container);
   labels.set("owner_job", owner.job);

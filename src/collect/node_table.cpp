@@ -7,12 +7,12 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "collect/conditions.h"
+#include "model/field.h"
 
 namespace gputally::collect {
 namespace {
 
 using Row = std::array<std::string, 8>;
-constexpr double kMebibyte = 1024 * 1024;
 
 std::string cell(Reading ratio) { return ratio ? percent(ratio) : "-"; }
 
@@ -22,7 +22,7 @@ std::string memory(const DeviceView& device) {
 }
 
 std::string owner_text(const GpuOwner& owner, bool shared) {
-  std::string text = !owner.pod.empty()   ? owner.space + "/" + owner.pod
+  std::string text = !owner.pod.empty()   ? owner.ns + "/" + owner.pod
                      : !owner.job.empty() ? owner.user + ": job " + owner.job
                                           : owner.user + ": " + owner.command;
   std::vector<std::string> notes;

@@ -10,8 +10,8 @@
 namespace gputally::collect {
 
 struct GpuOwner {
-  std::string space, pod, container;  // a pod;
-  std::string job, user, command;     // else a Slurm job and its user; else a user and a command
+  std::string ns, pod, container;  // a pod;
+  std::string job, user, command;  // else a Slurm job and its user; else a user and a command
   bool from_kubelet = false;
   std::optional<bool> requested;  // false only on evidence
   Reading memory_bytes, residency;

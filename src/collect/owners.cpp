@@ -17,7 +17,7 @@ constexpr auto kServices = std::to_array<std::string_view>(
 constexpr double kServiceResidency = 0.01;
 
 auto key_of(const GpuOwner& owner) {
-  return std::tie(owner.space, owner.pod, owner.container, owner.job, owner.user, owner.command);
+  return std::tie(owner.ns, owner.pod, owner.container, owner.job, owner.user, owner.command);
 }
 
 void add_to(Reading& sum, Reading part) { sum = sum && part ? *sum + *part : Reading(); }
@@ -36,7 +36,7 @@ class OwnerFinder {
   void fill(const CardIdentity& card, DeviceView& device) {
     for (const Grant& grant : grants_) {
       if (!grant.id->names(card, device.instance)) continue;
-      add_owner(device, {grant.pod->space, grant.pod->name, grant.container->name, {}, {}, {}, true, true});
+      add_owner(device, {grant.pod->ns, grant.pod->name, grant.container->name, {}, {}, {}, true, true});
     }
     const bool granted = !device.owners.empty();
     const bool listed = granted || kubelet_hands_out(card, device);
@@ -79,7 +79,7 @@ class OwnerFinder {
     reports_dra_ |= id.dra;
     if (placed || node_.kubelet || node_.cards.empty() || !std::ranges::all_of(node_.cards, &CardView::up)) return;
     node_.kubelet = {"unknown_device", fmt::format("the kubelet gave {}/{} the device '{}', which matches no GPU here",
-                                                   pod.space, pod.name, excerpt(id.text))};
+                                                   pod.ns, pod.name, excerpt(id.text))};
   }
 
   // Before 1.34 a kubelet leaves DRA claims out of its list, so its silence on a device proves nothing by itself.
@@ -109,9 +109,9 @@ class OwnerFinder {
       return untraced("no_process", fmt::format("process {} is not in /proc; with hidepid, run as root", process.pid));
     }
     if (!who.pod.empty()) {
-      owner = {.space = who.space, .pod = who.pod, .container = who.container};
+      owner = {.ns = who.ns, .pod = who.pod, .container = who.container};
       const auto grantee = std::ranges::find_if(device.owners, [&](const GpuOwner& other) {
-        return other.from_kubelet && other.space == who.space && other.pod == who.pod;
+        return other.from_kubelet && other.ns == who.ns && other.pod == who.pod;
       });
       if (grantee != device.owners.end()) {
         owner.requested = true;
@@ -140,7 +140,7 @@ class OwnerFinder {
   [[nodiscard]] bool did_not_ask(const KnownProcess& known) const {
     const ProcessIdentity& who = known.identity;
     if (evidence_.kubelet->asked_at <= known.since) return false;
-    const auto is_pod = [&](const PodGrants& pod) { return pod.space == who.space && pod.name == who.pod; };
+    const auto is_pod = [&](const PodGrants& pod) { return pod.ns == who.ns && pod.name == who.pod; };
     const auto pod = std::ranges::find_if(evidence_.kubelet->pods, is_pod);
     return pod != evidence_.kubelet->pods.end() &&
            std::ranges::count(pod->containers, who.container, &ContainerGrants::name) > 0 &&

@@ -115,10 +115,10 @@ void name_pod(const std::string& logs, ProcessIdentity& process) {
   if (cgroup.pod_uid.empty()) return;
   if (const auto log = find_entry(logs + "/containers", "-" + cgroup.container_id + ".log")) {
     process.pod = (*log)[0];
-    process.space = (*log)[1];
+    process.ns = (*log)[1];
     process.container = (*log)[2];
   } else if (const auto folder = find_entry(logs + "/pods", cgroup.pod_uid)) {
-    process.space = (*folder)[0];
+    process.ns = (*folder)[0];
     process.pod = (*folder)[1];
   }
 }

@@ -23,7 +23,7 @@ struct ProcessIdentity {
   std::string user;
   std::string command;  // the program's name alone: arguments can hold secrets
   // Empty where the process is in no pod, or its pod could not be named.
-  std::string space, pod, container;
+  std::string ns, pod, container;
 
   bool operator==(const ProcessIdentity&) const = default;
 };

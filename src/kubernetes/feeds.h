@@ -47,7 +47,7 @@ class FeedPlan {
   std::size_t custom_kinds_ = 0;
 };
 
-// Whether its group is one of Kubernetes' own, which every ClusterRole for gputally should cover.
+// Whether it is one of Kubernetes' own kinds of controller, which every ClusterRole for gputally should cover.
 bool is_built_in(const ApiKind& kind);
 
 }  // namespace gputally

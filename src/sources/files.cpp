@@ -33,7 +33,7 @@ bool is_headless_smi_log(std::string_view head) {
          std::ranges::any_of(marks, [&](const char* mark) { return contains(line, mark); });
 }
 
-Status read_file(const std::string& path, const SmiOptions& smi, SeriesSink& sink, ReadLog& log) {
+Status read_any_format(const std::string& path, const SmiOptions& smi, SeriesSink& sink, ReadLog& log) {
   GT_ASSIGN(LineReader lines, LineReader::open(path));
   const std::string_view head = lines.head();
   if (is_json(head)) {
@@ -60,10 +60,10 @@ Status read_file(const std::string& path, const SmiOptions& smi, SeriesSink& sin
   return {};
 }
 
-// Notices a series that has different values and no times: they would pass for one scrape.
-class UntimedWatch : public Collector {
+// Applies `ledger_only`, and notices a series with different values and no times: they would pass for one scrape.
+class FileCollector : public Collector {
  public:
-  UntimedWatch(Observations& into, const FileOptions& options)
+  FileCollector(Observations& into, const FileOptions& options)
       : Collector(into, options.cluster), ledger_only_(options.ledger_only) {}
 
   [[nodiscard]] bool wants(std::string_view metric) const override {
@@ -135,8 +135,8 @@ Error nothing_usable(const FileOptions& options, const ReadLog& log) {
 
 Result<Observations> read_files(const FileOptions& options, Millis now, ReadLog& log) {
   Observations observations;
-  UntimedWatch collector(observations, options);
-  for (const std::string& path : options.paths) GT_TRY(read_file(path, options.smi, collector, log));
+  FileCollector collector(observations, options);
+  for (const std::string& path : options.paths) GT_TRY(read_any_format(path, options.smi, collector, log));
   if (collector.several_scrapes()) {
     log.warn(
         "The input holds several scrapes without timestamps, so each series is taken once, at its highest. "

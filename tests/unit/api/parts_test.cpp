@@ -59,14 +59,14 @@ TEST(Router, PrefersLiteralsAndKeepsEscapedSlashes) {
   page.page = true;
   const Router router =
       Router::build({{page, route("/api/n/{name}"), route("/api/n/all"), route("/api/n/{x}", "PUT")}}).value();
-  EXPECT_EQ(router.find("GET", "/api/n/all").endpoint->path, "/api/n/all");
+  EXPECT_EQ(router.find("GET", "/api/n/all").route->path, "/api/n/all");
   EXPECT_EQ(router.find("GET", "/api/n/a%2Fb%20c").arguments.at("name"), "a/b c");
   EXPECT_EQ(router.find("PUT", "/api/n/all").arguments.at("x"), "all");
   EXPECT_EQ(router.find("POST", "/api/n/all").other_methods, (std::vector<std::string>{"GET", "PUT"}));
   EXPECT_EQ(router.find("GET", "/fleet/a").arguments.at("rest"), "fleet/a");
   EXPECT_EQ(router.find("GET", "/").arguments.at("rest"), "");
   for (const char* path : {"/api/n/", "/api/n/a/b", "/api/other", "/a/../b", "/a/..%2Fb"}) {
-    EXPECT_EQ(router.find("GET", path).endpoint, nullptr) << path;
+    EXPECT_EQ(router.find("GET", path).route, nullptr) << path;
   }
 }
 

@@ -11,7 +11,7 @@ const std::string kUuid = "GPU-00000000-1111-2222-3333-444444444444";
 
 DeviceId plugin_id(const std::string& id = kUuid) { return *parse_plugin_device("nvidia.com/gpu", id); }
 ProcessIdentity in_pod(const std::string& pod, const std::string& container = "main") {
-  return {.cgroup = {.pod_uid = "uid"}, .command = "python3", .space = "ml", .pod = pod, .container = container};
+  return {.cgroup = {.pod_uid = "uid"}, .command = "python3", .ns = "ml", .pod = pod, .container = container};
 }
 
 // One card with a performance monitor, read once a second.
