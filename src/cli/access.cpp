@@ -122,14 +122,8 @@ class AccessCommand {
   }
 
   Result<Json::Array> all(const std::string& what) {
-    Json::Array items;
-    std::string cursor;
-    do {
-      GT_ASSIGN(const Json page, server_.call("GET", fmt::format("/api/v1/{}?cursor={}", what, url_encode(cursor))));
-      items.insert(items.end(), page[what].items().begin(), page[what].items().end());
-      cursor = page["next_cursor"].text();
-    } while (!cursor.empty());
-    return items;
+    GT_ASSIGN(const Json whole, server_.all_pages("/api/v1/" + what, what));
+    return Json::Array(whole[what].items().begin(), whole[what].items().end());
   }
 
   Status list(const std::string& what, const std::vector<std::string>& fields) {

@@ -59,20 +59,13 @@ Result<int> ask_the_store(const Arguments& arguments, const Presentation& how) {
   }
   GT_ASSIGN(ServerClient client, ServerClient::connect(arguments));
   Headers query = window_query(arguments);
-  query.insert(query.end(), {{"by", arguments.by},
-                             {"format", how.format},
-                             {"width", std::to_string(how.terminal.width)},
-                             {"color", how.terminal.colour ? "true" : "false"}});
+  query.emplace_back("by", arguments.by);
   if (how.judged)
     query.insert(query.end(),
                  {{"rows", how.rows}, {"all", how.all ? "true" : "false"}, {"context", arguments.context}});
   for (const std::string& condition : arguments.fail_on) query.emplace_back("fail_on", condition);
-  GT_ASSIGN(HttpResponse response, client.send(how.judged ? "/api/v1/audit" : "/api/v1/ledger", query));
-  if (how.format == "json") {
-    GT_ASSIGN(const Json json, parse_json(response.body));
-    response.body = json.dump(true) + "\n";
-  }
-  GT_TRY(deliver(arguments, response.body));
+  GT_ASSIGN(const HttpResponse response,
+            client.show(arguments, how.judged ? "/api/v1/audit" : "/api/v1/ledger", std::move(query)));
   return conclude(std::string(response.header("x-gputally-failing-on")));
 }
 

@@ -20,7 +20,6 @@ std::string cost_cell(const Json& amount) {
 std::string amount_cell(const Json& amount) {
   return (amount["estimated_hours"].number() > 0 ? "~" : "") + hours_cell(amount["gpu_hours"]);
 }
-std::string minute_cell(const Json& time) { return format_minute(parse_time(time.text()).value_or(0)); }
 
 Table charge_table(const Json& bill) {
   Table table{{{"from (UTC)"},
@@ -39,7 +38,7 @@ Table charge_table(const Json& bill) {
                             : line["uuid"].is_text() ? line["uuid"].text().substr(0, 12)
                                                      : "?";
     table.rows.push_back(
-        {minute_cell(line["from"]),
+        {minute_of(line["from"]),
          format_duration(parse_time(line["to"].text()).value_or(0) - parse_time(line["from"].text()).value_or(0)),
          scope.empty() ? name : fmt::format("{}/{}", scope, name),
          line["node"].text() + " " + gpu +
@@ -107,19 +106,11 @@ Result<int> run_explain(const Arguments& arguments) {
     return 0;
   }
   query.emplace_back("limit", "10000");
-  GT_ASSIGN(Json bill, client.json("/api/v1/explain", query));
-  Json::Array lines(bill["lines"].items().begin(), bill["lines"].items().end());
-  query.emplace_back("cursor", bill["next_cursor"].text());
-  while (!query.back().second.empty()) {
-    GT_ASSIGN(const Json page, client.json("/api/v1/explain", query));
-    lines.insert(lines.end(), page["lines"].items().begin(), page["lines"].items().end());
-    query.back().second = page["next_cursor"].text();
-  }
-  if (lines.empty())
+  GT_ASSIGN(const Json bill, client.all_pages("/api/v1/explain", "lines", std::move(query)));
+  if (bill["lines"].items().empty())
     say(fmt::format("team '{}' held no GPU then; gputally report --by team lists the teams", excerpt(arguments.team)));
-  bill.set("lines", std::move(lines)).set("next_cursor", Json());
   const std::string title = fmt::format("The bill of {}, {} to {} UTC", bill["team"].text(),
-                                        minute_cell(bill["window"]["from"]), minute_cell(bill["window"]["to"]));
+                                        minute_of(bill["window"]["from"]), minute_of(bill["window"]["to"]));
   return show(arguments, bill, title, charge_table(bill), true);
 }
 
@@ -146,7 +137,7 @@ Result<int> run_statement(const Arguments& arguments) {
     return 0;
   }
   const std::string state =
-      month["closed_at"].is_null() ? "open" : "closed on " + minute_cell(month["closed_at"]) + " UTC";
+      month["closed_at"].is_null() ? "open" : "closed on " + minute_of(month["closed_at"]) + " UTC";
   const auto expired = [](const Json& bill) { return bill["current"].is_null(); };
   if (std::ranges::any_of(month["teams"].items(), expired))
     say("the ledger of that month has expired, so only closed figures are known");

@@ -186,15 +186,14 @@ std::string title_of(const Json& answer) {
                                  policy["borrow"].is_true() ? "borrowing" : "no borrowing"};
   if (policy["reclaim"].text() != "never") rules.push_back("reclaim from " + policy["reclaim"].text() + " borrower");
   if (policy["preempt"].is_true()) rules.emplace_back("preemption by priority");
-  const auto minute = [&](const char* end) {
-    return format_minute(parse_time(answer["window"][end].text()).value_or(0));
-  };
-  return fmt::format("{}Waits{} under {}: {}", answer["simulated"].is_true() ? "SIMULATED: " : "",
-                     answer["window"].is_null() ? "" : fmt::format(" from {} to {} UTC", minute("from"), minute("to")),
-                     source == "today"    ? "today's quotas"
-                     : source == "demand" ? "quotas at peak demand"
-                                          : "the " + source + " quotas",
-                     join(rules, ", "));
+  const Json& window = answer["window"];
+  return fmt::format(
+      "{}Waits{} under {}: {}", answer["simulated"].is_true() ? "SIMULATED: " : "",
+      window.is_null() ? "" : fmt::format(" from {} to {} UTC", minute_of(window["from"]), minute_of(window["to"])),
+      source == "today"    ? "today's quotas"
+      : source == "demand" ? "quotas at peak demand"
+                           : "the " + source + " quotas",
+      join(rules, ", "));
 }
 
 std::string rendered(const Arguments& arguments, const Json& answer) {

@@ -8,20 +8,6 @@
 namespace gputally {
 namespace {
 
-// The server renders.
-Status show(const Arguments& arguments, ServerClient& client, const std::string& path, Headers query) {
-  const Terminal terminal = terminal_of(arguments);
-  query.insert(query.end(), {{"format", arguments.format},
-                             {"width", std::to_string(terminal.width)},
-                             {"color", terminal.colour ? "true" : "false"}});
-  GT_ASSIGN(HttpResponse response, client.send(path, query));
-  if (arguments.format == "json") {
-    GT_ASSIGN(const Json json, parse_json(response.body));
-    response.body = json.dump(true) + "\n";
-  }
-  return deliver(arguments, response.body);
-}
-
 Result<std::string> read_draft(const std::string& path) {
   constexpr const char* kHint = "Save it as plain text, Markdown or HTML.";
   Result<LineReader> opened = LineReader::open(path);
@@ -44,14 +30,14 @@ Result<int> run_slos(const Arguments& arguments) {
   Headers query = client.window(arguments);
   std::erase_if(query, [](const auto& parameter) { return parameter.first == "price"; });
   query.emplace_back("team", arguments.team);
-  GT_TRY(show(arguments, client, "/api/v1/slos", std::move(query)));
+  GT_TRY(client.show(arguments, "/api/v1/slos", std::move(query)));
   return 0;
 }
 
 Result<int> run_review(const Arguments& arguments) {
   GT_TRY(Month::parse(arguments.month));
   GT_ASSIGN(ServerClient client, ServerClient::connect(arguments));
-  GT_TRY(show(arguments, client, "/api/v1/review", window_query(arguments)));
+  GT_TRY(client.show(arguments, "/api/v1/review", window_query(arguments)));
   return 0;
 }
 

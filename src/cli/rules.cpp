@@ -16,10 +16,6 @@ namespace {
 
 constexpr std::size_t kAlertsShown = 40;
 
-std::string minute(const Json& time) {
-  return time.is_text() ? format_minute(parse_time(time.text()).value_or(0)) : "";
-}
-
 std::size_t count_of(const Json& number) { return static_cast<std::size_t>(number.number().value_or(0)); }
 
 std::string subject_of(const Json& alert) {
@@ -34,9 +30,9 @@ std::string trial_text(const Json& trial, const Arguments& arguments) {
   Screen screen(terminal_of(arguments));
   const std::span<const Json> alerts = trial["alerts"].items();
   const Json& messages = trial["messages"];
-  screen.paragraph(
-      fmt::format("Rules replayed from {} to {} UTC", minute(trial["window"]["from"]), minute(trial["window"]["to"])),
-      0, kBold);
+  screen.paragraph(fmt::format("Rules replayed from {} to {} UTC", minute_of(trial["window"]["from"]),
+                               minute_of(trial["window"]["to"])),
+                   0, kBold);
   screen.paragraph(fmt::format("{} would have fired, and {} gone out: {} of news, {} and {}.",
                                counted(alerts.size(), "alert"), counted(count_of(trial["notifications"]), "message"),
                                count_of(messages["news"]), counted(count_of(messages["reminders"]), "reminder"),
@@ -58,9 +54,9 @@ std::string trial_text(const Json& trial, const Arguments& arguments) {
   Table table{{{"fired"}, {"ended"}, {"rule"}, {"subject"}, {"team", false, 2}, {"GPUs", true, 3}, {"cost", true, 1}}};
   for (const Json& alert : alerts.last(arguments.all ? alerts.size() : std::min(alerts.size(), kAlertsShown))) {
     const auto cost = alert["cost"].number();
-    table.rows.push_back({minute(alert["fired_at"]),
-                          alert["resolved_at"].is_text() ? minute(alert["resolved_at"]) : "open", alert["rule"].text(),
-                          subject_of(alert), alert["team"].text(),
+    table.rows.push_back({minute_of(alert["fired_at"]),
+                          alert["resolved_at"].is_text() ? minute_of(alert["resolved_at"]) : "open",
+                          alert["rule"].text(), subject_of(alert), alert["team"].text(),
                           alert["gpus"].number() ? fmt::format("{:.3g}", *alert["gpus"].number()) : "",
                           cost                          ? format_money(*cost, trial["currency"].text())
                           : alert["gpu_hours"].number() ? "unknown"

@@ -140,11 +140,42 @@ Result<Json> ServerClient::call(const std::string& method, const std::string& pa
   return response.body.empty() ? Json() : parse_json(response.body);
 }
 
+Result<Json> ServerClient::all_pages(const std::string& path, const std::string& list, Headers query) {
+  GT_ASSIGN(Json first, json(path, query));
+  Json::Array items(first[list].items().begin(), first[list].items().end());
+  query.emplace_back("cursor", first["next_cursor"].text());
+  while (!query.back().second.empty()) {
+    GT_ASSIGN(const Json page, json(path, query));
+    items.insert(items.end(), page[list].items().begin(), page[list].items().end());
+    query.back().second = page["next_cursor"].text();
+  }
+  first.set(list, std::move(items)).set("next_cursor", Json());
+  return first;
+}
+
+Result<HttpResponse> ServerClient::show(const Arguments& arguments, const std::string& path, Headers query) {
+  const Terminal terminal = terminal_of(arguments);
+  query.insert(query.end(), {{"format", arguments.format},
+                             {"width", std::to_string(terminal.width)},
+                             {"color", terminal.colour ? "true" : "false"}});
+  GT_ASSIGN(HttpResponse response, send(path, query));
+  if (arguments.format == "json") {
+    GT_ASSIGN(const Json reply, parse_json(response.body));
+    response.body = reply.dump(true) + "\n";
+  }
+  GT_TRY(deliver(arguments, response.body));
+  return response;
+}
+
 Headers window_query(const Arguments& arguments) {
   Headers query{{"since", arguments.since}, {"from", arguments.from}, {"to", arguments.to}, {"month", arguments.month}};
   for (const std::string& price : arguments.prices) query.emplace_back("price", price);
   std::erase_if(query, [](const auto& parameter) { return parameter.second.empty(); });
   return query;
+}
+
+std::string minute_of(const Json& time) {
+  return time.is_text() ? format_minute(parse_time(time.text()).value_or(0)) : "";
 }
 
 }  // namespace gputally

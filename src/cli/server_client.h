@@ -22,6 +22,11 @@ class ServerClient {
   Result<Json> json(const std::string& path, const Headers& query = {}, const std::optional<Json>& body = {});
   // As json(), with a method of one's own.
   Result<Json> call(const std::string& method, const std::string& path, const std::optional<Json>& body = {});
+  // The first page of a list, with the items of all pages under `list`.
+  Result<Json> all_pages(const std::string& path, const std::string& list, Headers query = {});
+  // Has the server render `path` in --format for this terminal, and delivers that.
+  Result<HttpResponse> show(const Arguments& arguments, const std::string& path, Headers query);
+
   // window_query(); for files with no window, all that they hold.
   [[nodiscard]] Headers window(const Arguments& arguments) const;
   // Requests then fail after `timeout`, and soon after `cancelled`, which must outlive the client, is set.
@@ -49,5 +54,8 @@ class ServerClient {
 
 // --since, --from, --to, --month and --price, as the API takes them.
 Headers window_query(const Arguments& arguments);
+
+// A time in a reply, as format_minute() writes it; empty for null.
+std::string minute_of(const Json& time);
 
 }  // namespace gputally
