@@ -161,6 +161,11 @@ struct AccessAction {
   std::string_view name;
   std::string_view takes;  // NAME where it needs one, [NAME] where it may have one, and its flags
   Status (AccessCommand::*run)();
+
+  [[nodiscard]] bool allows(std::string_view word) const {
+    return std::ranges::any_of(split(takes, ' '),
+                               [&](std::string_view own) { return own == word || own == fmt::format("[{}]", word); });
+  }
 };
 
 constexpr std::array<AccessAction, 10> kAccessActions{{
@@ -194,7 +199,7 @@ Result<AccessAction> action_of(const Arguments& arguments) {
                                     {"--password-file", !given.password_file.empty()},
                                     {"--no-password", given.no_password},
                                     {"--force", given.force}}) {
-      if (set && !contains(action.takes, flag)) return invalid(fmt::format("{} takes no {}", title, flag));
+      if (set && !action.allows(flag)) return invalid(fmt::format("{} takes no {}", title, flag));
     }
     return action;
   }

@@ -264,6 +264,7 @@ def test_the_commands_manage_users_and_tokens_with_or_without_a_server(tmp_path)
         (["token", "create", "x"], "needs a role"),
         (["token", "crate", "x"], "did you mean create?"),
         (["token", "list", "--role", "ingest"], "takes no --role"),
+        (["token", "revoke", made["id"], "--for", "ada"], "takes no --for"),
         (["user", "add", "bo", "--role", "member"], "no terminal"),
         (["user", "remove"], "needs a NAME"),
         (["login-link"], "no server runs"),
