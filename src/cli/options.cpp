@@ -27,10 +27,16 @@ std::string aws_region(const std::string& url) {
 
 }  // namespace
 
+Result<Setting> config_file_of(const Arguments& arguments) {
+  if (arguments.config.empty()) return Setting();
+  static const Result<Setting> kLoaded = Setting::load(arguments.config);  // a process has one command line
+  return kLoaded;
+}
+
 Result<Config> config_of(const Arguments& arguments) {
   Config config;
   if (!arguments.config.empty()) {
-    GT_ASSIGN(const Setting root, Setting::load(arguments.config));
+    GT_ASSIGN(const Setting root, config_file_of(arguments));
     GT_ASSIGN(config, read_config(root));
   }
   for (const std::string& flag : arguments.prices) GT_TRY(add_price_flag(flag, config.prices));
@@ -45,12 +51,12 @@ std::filesystem::path folder_of(const Arguments& arguments) {
 }
 
 Result<ServerSettings> server_settings_of(const Arguments& arguments) {
-  GT_ASSIGN(const Setting root, arguments.config.empty() ? Setting() : Setting::load(arguments.config));
+  GT_ASSIGN(const Setting root, config_file_of(arguments));
   // The demo's folder is another, and takes nothing from real data's.
   const bool recalls = arguments.config.empty() && !arguments.demo;
   GT_ASSIGN(ServerSettings settings, recalls ? recall_settings(folder_of(arguments)) : read_server_settings(root));
   settings.folder = folder_of(arguments);
-  // A pipe can be read only once.
+  // A pipe cannot be reloaded.
   if (std::error_code ignored; std::filesystem::is_regular_file(arguments.config, ignored))
     settings.config_file = arguments.config;
   for (const std::string& flag : arguments.prices) {

@@ -8,6 +8,8 @@
 // From the command line to what the layers below take.
 namespace gputally {
 
+// The file that --config names; empty without one. It is read once, since a pipe gives its text only once.
+Result<Setting> config_file_of(const Arguments& arguments);
 Result<Config> config_of(const Arguments& arguments);
 // --data, else the user's own default.
 std::filesystem::path folder_of(const Arguments& arguments);

@@ -74,7 +74,7 @@ std::string trial_text(const Json& trial, const Arguments& arguments) {
 
 // Those of --config, else the defaults.
 Result<std::vector<alert::Rule>> rules_of_config(const Arguments& arguments) {
-  GT_ASSIGN(const Setting root, arguments.config.empty() ? Setting() : Setting::load(arguments.config));
+  GT_ASSIGN(const Setting root, config_file_of(arguments));
   GT_ASSIGN(const Config config, read_config(root));
   GT_ASSIGN(alert::Settings settings, alert::read_settings(root["alerts"], config.findings));
   return std::move(settings.rules);

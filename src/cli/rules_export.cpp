@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/options.h"
 #include "config/config.h"
 #include "promql/export.h"
 #include "queues/manifest.h"
@@ -71,7 +72,7 @@ Result<std::string> exported_rules(const Arguments& arguments, std::vector<alert
   const ExportArguments& given = arguments.exporting;
   if (arguments.format == "csv") return invalid("rules export writes YAML, or JSON with --format json");
   GT_TRY(keep_named(arguments.rule_names, rules));
-  GT_ASSIGN(const Setting root, arguments.config.empty() ? Setting() : Setting::load(arguments.config));
+  GT_ASSIGN(const Setting root, config_file_of(arguments));
   GT_ASSIGN(const Config config, read_config(root));
   GT_ASSIGN(const promql::Exporters exporters, exporters_of(given.metrics));
   GT_ASSIGN(Json document, given.plain ? Json::object() : prometheus_rule(given));

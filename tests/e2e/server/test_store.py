@@ -210,3 +210,12 @@ def test_what_waits_is_known_before_and_after_a_checkpoint(tmp_path):
         assert waiting() == (["later"], 1)
         server.restart()
         assert waiting() == (["later"], 1)
+
+
+def test_a_config_in_a_pipe_counts_as_one_in_a_file(tmp_path):
+    config, data = "prices: {T4: 7}\nlabels: {team: squad}\n", tmp_path / "data"
+    (tmp_path / "metrics").write_text(Scene(start=START).job((0, 1), BUSY, "a/p", squad="vision").text())
+    run("import", tmp_path / "metrics", "--into", data, "--config", "/dev/stdin", stdin=config)
+    report = ask("report", "--data", data, "--by", "team")
+    assert [(row["key"], row["cost"]) for row in report["groups"] if row["allocated_hours"]] == [("vision", 7)]
+    assert "label_squad" in run("rules", "export", "--config", "/dev/stdin", stdin=config).stdout
