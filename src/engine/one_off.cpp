@@ -9,13 +9,6 @@
 namespace gputally {
 namespace {
 
-constexpr Millis kDefaultWindow = 7 * kDay;
-constexpr Millis kLongestWindow = 1100 * kDay;
-
-std::string in_words(Interval when) {
-  return fmt::format("{} to {} UTC", format_minute(when.from), format_minute(when.to));
-}
-
 void account(const Slab& slab, Accountant& accountant, Auditor& auditor) {
   const std::vector<Slice> runs =
       coalesce(accountant.account(slab.observations, slab.when, slab.context, slab.cadence));
@@ -39,23 +32,6 @@ Audit audit_scrape(Observations observations, GroupBy by, const Config& config) 
 
 }  // namespace
 
-Result<Interval> AskedWindow::resolve(Interval fallback, Millis now) const {
-  const Millis end = to.value_or(since ? now : fallback.to);
-  const Interval window{std::max<Millis>(0, since ? end - *since : from.value_or(fallback.from)), end};
-  if (window.empty()) {
-    return invalid(fmt::format("the window from {} is empty", in_words(window)),
-                   "Its start must be before its end, which is excluded.");
-  }
-  return round_window(window);
-}
-
-Result<Interval> AskedWindow::resolve(Millis now) const {
-  GT_ASSIGN(const Interval window, resolve({to.value_or(now) - kDefaultWindow, now}, now));
-  if (window.length() <= kLongestWindow) return window;
-  return fail(ErrorKind::kLimit,
-              fmt::format("the window is longer than the limit of {}", format_duration(kLongestWindow)));
-}
-
 Interval span_of(Observations& observations) {
   const Millis cadence = std::min(observations.cadence().value_or(1), kLongestInterval);
   Interval span;
@@ -71,7 +47,7 @@ Result<Audit> audit_observations(Observations observations, const AskedWindow& w
   const auto asked = window.resolve(held, now);
   const auto outside = [&] {
     return invalid("the input has no samples in that window",
-                   fmt::format("It runs from {}. Leave the window out to take all of it.", in_words(held)));
+                   fmt::format("It runs {}. Leave the window out to take all of it.", from_to(held)));
   };
   if (!asked) return window.from && window.to ? fail(asked.error()) : outside();
   if (asked->within(held).empty() && held.from != now) return outside();
@@ -115,8 +91,8 @@ Result<Audit> audit_prometheus(PrometheusOptions options, const AskedWindow& win
   Audit audit = auditor.finish();
   if (audit.report.total.sums.capacity == 0) {
     return fail(ErrorKind::kNotFound,
-                fmt::format("{} has no GPU metrics{} from {} (no-gpu-metrics)", source.name(),
-                            source.matchers().empty() ? "" : " that match " + source.matchers(), in_words(asked)),
+                fmt::format("{} has no GPU metrics{} {} (no-gpu-metrics)", source.name(),
+                            source.matchers().empty() ? "" : " that match " + source.matchers(), from_to(asked)),
                 "Check the window and any --match, and that this server scrapes a GPU exporter: the query "
                 "count(DCGM_FI_DEV_GPU_UTIL) should give a number. On GKE, the metrics are in Cloud Monitoring.");
   }

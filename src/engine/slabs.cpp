@@ -15,8 +15,6 @@ Millis context_for(Millis cadence) {
   return std::max(kContext, ceil_to(10 * std::min(cadence, kLongestInterval), kBucket));
 }
 
-Interval round_window(Interval window) { return {floor_to(window.from, kBucket), ceil_to(window.to, kBucket)}; }
-
 Status walk(const Observations& observations, Interval window, const SlabVisitor& visit) {
   const Millis cadence = std::min(observations.cadence().value_or(kAssumedCadence), kLongestInterval);
   const Millis context = context_for(cadence);

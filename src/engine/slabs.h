@@ -19,8 +19,6 @@ using SlabVisitor = std::function<Status(const Slab&)>;
 
 // The context that samples this far apart need.
 Millis context_for(Millis cadence);
-// Outward, to whole buckets.
-Interval round_window(Interval window);
 
 // Skips the stretches that hold nothing. `observations` must be more than a single scrape.
 Status walk(const Observations& observations, Interval window, const SlabVisitor& visit);

@@ -3,12 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/figures.h"
+#include "engine/window.h"
 
 namespace gputally {
-
-std::string from_to(Interval when) {
-  return fmt::format("from {} to {} UTC", format_minute(when.from), format_minute(when.to));
-}
 
 std::vector<std::string> Caveats::of(Interval window) const {
   std::vector<std::string> found;

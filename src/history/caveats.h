@@ -14,7 +14,4 @@ struct Caveats {
   [[nodiscard]] std::vector<std::string> of(Interval window) const;
 };
 
-// "from … to … UTC"
-std::string from_to(Interval when);
-
 }  // namespace gputally

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/slabs.h"
-
 namespace gputally {
 namespace {
 

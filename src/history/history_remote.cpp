@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/window.h"
 #include "history/history.h"
 
 namespace gputally {

@@ -2,12 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "engine/slabs.h"
-
 namespace gputally {
 namespace {
-
-constexpr Millis kDefaultWindow = 7 * kDay;
 
 std::set<Millis> breaks_of(const Config& config) {
   std::set<Millis> breaks;
@@ -152,7 +148,8 @@ Result<Interval> View::window(const AskedWindow& asked) {
   if (asked.month) return month(*asked.month);
   GT_ASSIGN(const Interval held, history_.ask([](Archive& archive) { return archive.hours().extent(); }));
   const Millis end = asked.to.value_or(held.empty() || asked.from >= held.to ? now_ : std::min(held.to, now_));
-  const Millis start = held.from < end ? std::max(held.from, end - kDefaultWindow) : end - kDefaultWindow;
+  const Millis usual = end - AskedWindow::kDefaultLength;
+  const Millis start = held.from < end ? std::max(held.from, usual) : usual;
   GT_ASSIGN(Interval window, asked.resolve({start, end}, now_));
   GT_ASSIGN(const Millis sampled, samples_from());
   if (window.from < sampled) window.from = floor_to(window.from, kHour);
