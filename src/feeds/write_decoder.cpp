@@ -62,7 +62,7 @@ void WriteDecoder::take_new(Intake& intake, const std::string& cluster, bool onl
   const auto take = [&](const Entry& entry, Intake::Target target) {
     intake.add(target, points_of(entry));
     // Refusals are not kept, so that each reply can give their reason.
-    if (target.reason == Drop::kUnrelated) remember(entry.key, std::move(target));
+    if (!target.refused()) remember(entry.key, std::move(target));
   };
   std::vector<std::pair<const Entry*, Labels>> undecided;
   for (const Entry& entry : entries_) {

@@ -12,7 +12,6 @@ constexpr Millis kMostHours = 6 * kHour;
 constexpr std::size_t kLargeComponent = 500;
 // Between commits, which is also how long a query may have to wait.
 constexpr std::uint64_t kHoursInATransaction = 24;
-constexpr Millis kWidestContext = 3 * kHour;
 constexpr std::ptrdiff_t kEdgeSamples = 12;
 constexpr Millis kLiveReach = 2 * kHour;
 
@@ -119,8 +118,7 @@ Status Bookkeeper::take_one(Millis from, Millis now) {
   const auto first = pending_.lower_bound(from);
   const Subject seed = *first->second.begin();
   Interval hours{first->first, first->first + kHour};
-  const SubjectKind kind = kind_of(seed);
-  if (kind != SubjectKind::kDevice && kind != SubjectKind::kMachine && kind != SubjectKind::kPod) {
+  if (!Component::can_be_member(kind_of(seed))) {
     settle(seed, hours);
     GT_ASSIGN(const auto dependents, reader_.links(dependents_of(seed), hours));
     for (const Subject& dependent : dependents) {

@@ -196,10 +196,15 @@ std::unique_lock<std::mutex> History::wait_for_readers() {
   return std::unique_lock(archive_mutex_);
 }
 
-Status History::read(const std::function<Status(Archive&, Reader&)>& work) {
+std::unique_lock<std::mutex> History::lock_as_reader() {
   ++readers_;
   std::unique_lock lock(archive_mutex_);
   --readers_;
+  return lock;
+}
+
+Status History::read(const std::function<Status(Archive&, Reader&)>& work) {
+  auto lock = lock_as_reader();
   for (Reader reader(*archive_, head_);;) {
     Status outcome = work(*archive_, reader);
     const std::optional<Reader::Lack> lack = reader.take_lack();
@@ -215,12 +220,15 @@ Status History::change(Millis now, const std::function<Status(Archive&)>& work) 
   });
 }
 
+Status History::change_lazily(Millis now, const std::function<Status(Archive&)>& work) {
+  const auto lock = wait_for_readers();
+  return archive_->transaction(now, [&] { return work(*archive_); });
+}
+
 Status History::refresh(Millis now, Millis from, Caveats* left) { return account(now, from, true, left); }
 
 Status History::account(Millis now, Millis from, bool may_fetch, Caveats* left) {
-  ++readers_;
-  std::unique_lock lock(archive_mutex_);
-  --readers_;
+  auto lock = lock_as_reader();
   head_.take_dirty(from, bookkeeper_.pending());
   room_.notify_all();
   // Other callers add more meanwhile. Once nothing has been pending, all of ours is done.
@@ -286,10 +294,9 @@ Status History::checkpoint(Millis now) {
 }
 
 Result<bool> History::prepare_sums(Millis now) {
-  const auto lock = wait_for_readers();
   bool worked = false;
-  GT_TRY(archive_->transaction(now, [&]() -> Status {
-    GT_ASSIGN(worked, archive_->sums().prepare_one(now - kSettling));
+  GT_TRY(change_lazily(now, [&](Archive& archive) -> Status {
+    GT_ASSIGN(worked, archive.sums().prepare_one(now - kSettling));
     return {};
   }));
   return worked;
@@ -349,10 +356,9 @@ Status History::expire(Millis now, bool force) {
   sealing_before_ = 0;
   writers.unlock();
   GT_TRY(Status(outcome));
-  const auto lock = wait_for_readers();
-  return archive_->transaction(now, [&]() -> Status {
-    GT_TRY(archive_->drop_ledger_before(floor_to(now - options_.keep_ledger, kDay)));
-    return archive_->release_space();
+  return change_lazily(now, [&](Archive& archive) -> Status {
+    GT_TRY(archive.drop_ledger_before(floor_to(now - options_.keep_ledger, kDay)));
+    return archive.release_space();
   });
 }
 

@@ -124,6 +124,8 @@ class History {
   Status seal_while(Millis now, const std::function<Result<bool>(Millis hour)>& wanted);
   // Long work takes the archive with this, a step at a time, and so lets readers in.
   std::unique_lock<std::mutex> wait_for_readers();
+  // A query takes it with this, ahead of long work.
+  std::unique_lock<std::mutex> lock_as_reader();
 
   // These let go of the archive's `lock` while they wait. ErrorKind::kNotFound where the store has lost samples.
   Status fetch(const Reader::Lack& lack, std::unique_lock<std::mutex>& lock);
@@ -150,7 +152,7 @@ class History {
 
   // Locks are taken in this order.
   std::recursive_mutex checkpoint_mutex_;
-  std::mutex archive_mutex_;  // guards the next seven
+  std::mutex archive_mutex_;  // guards all down to fetched_
   std::unique_ptr<Archive> archive_;
   Bookkeeper bookkeeper_;
   std::uint64_t rounds_ = 0;
@@ -159,14 +161,14 @@ class History {
   Millis query_patience_ = 0;              // on the steady clock, until when another query waits for its turn
   std::optional<Millis> ledger_patience_;  // and until when accounting waits for catch_up()
   std::condition_variable fetched_;
-  std::mutex write_mutex_;  // guards the next five; seals_ changes only under both
+  std::mutex write_mutex_;  // guards all down to room_; seals_ changes only under both
   Journal journal_;
   Seals seals_;
   Millis sealing_before_ = 0;
   Millis backfilled_at_;
   Status writable_;
   std::condition_variable room_;
-  std::mutex health_mutex_;
+  std::mutex health_mutex_;  // guards the next three
   Spellings spellings_;
   Tally tally_;
   std::string refusal_;

@@ -146,10 +146,9 @@ Status History::load_postponed() {
 
 // Accounting again for all of history must not bring it all into the folder at once.
 Status History::release_fetched(Millis before, Millis now) {
-  const auto lock = wait_for_readers();
-  return archive_->transaction(now, [&]() -> Status {
+  return change_lazily(now, [&](Archive& archive) -> Status {
     for (bool more = true; more;) {
-      GT_ASSIGN(more, archive_->staging().trim_confirmed({0, before}, {now, kEndOfTime}));
+      GT_ASSIGN(more, archive.staging().trim_confirmed({0, before}, {now, kEndOfTime}));
     }
     return {};
   });
@@ -160,8 +159,7 @@ Status History::trim_for_room(Millis now) {
     const auto lock = wait_for_readers();
     GT_ASSIGN(more, archive_->stages() ? over_size() : false);
     if (!more) break;
-    GT_ASSIGN(const auto rebuild, archive_->rebuild());
-    const Millis before = floor_to(std::min(now - kYoungestTrimmed, rebuild ? rebuild->needed_from() : now), kHour);
+    GT_ASSIGN(const Millis before, archive_->trimmable_before(now - kYoungestTrimmed));
     GT_TRY(archive_->transaction(now, [&]() -> Status {
       GT_ASSIGN(more, archive_->staging().trim_confirmed({0, before}, {0, kEndOfTime}));
       return {};
@@ -182,11 +180,6 @@ Status History::log_refused(Millis hour) {
   log_warning("{} samples of the hour {} UTC have expired, and the store never took them. The ledger keeps that hour.",
               totals.refused_samples, format_minute(hour));
   return {};
-}
-
-Status History::change_lazily(Millis now, const std::function<Status(Archive&)>& work) {
-  const auto lock = wait_for_readers();
-  return archive_->transaction(now, [&] { return work(*archive_); });
 }
 
 Status History::stage(Millis now) {

@@ -35,6 +35,9 @@ class Intake {
     Conversion conversion;
     Drop reason = Drop::kUnrelated;
     bool for_now = false;  // its pod, controller or node may yet turn out to have GPUs
+
+    // As in Tally.
+    [[nodiscard]] bool refused() const { return reason != Drop::kUnrelated; }
   };
 
   // Any `clusters` are the only ones that are taken.

@@ -17,8 +17,7 @@ Result<Component> Reader::component(const Subject& seed, Interval when) {
     const Subject subject = std::move(waiting.back());
     waiting.pop_back();
     const SubjectKind kind = kind_of(subject);
-    const bool member = kind == SubjectKind::kDevice || kind == SubjectKind::kMachine || kind == SubjectKind::kPod;
-    if (!(member ? found.members : found.shared).insert(subject).second) continue;
+    if (!(Component::can_be_member(kind) ? found.members : found.shared).insert(subject).second) continue;
     GT_ASSIGN(auto next, links(subject, when));
     if (kind == SubjectKind::kMachine) {
       found.machines.insert(subject);

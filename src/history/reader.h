@@ -11,6 +11,10 @@ struct Component {
   std::set<Subject> members;
   std::set<Subject> machines;  // among the members
   std::set<Subject> shared;    // read with them, and with other components too: controllers and the cluster
+
+  static bool can_be_member(SubjectKind kind) {
+    return kind == SubjectKind::kDevice || kind == SubjectKind::kMachine || kind == SubjectKind::kPod;
+  }
 };
 
 // Reads samples and links wherever they are, in blocks or still in memory.

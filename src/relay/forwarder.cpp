@@ -162,8 +162,7 @@ Status Forwarder::repair(const Batch& batch) {
 }
 
 Result<Millis> Forwarder::trim_before(Millis now) {
-  GT_ASSIGN(const auto rebuild, history_.ask(&Archive::rebuild));
-  return floor_to(std::min(now - options_.local, rebuild ? rebuild->needed_from() : now), kHour);
+  return history_.ask([&](Archive& archive) { return archive.trimmable_before(now - options_.local); });
 }
 
 Result<bool> Forwarder::check(Batch batch, Millis now) {

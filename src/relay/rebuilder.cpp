@@ -11,8 +11,6 @@ namespace {
 
 // Under the 32 days that Mimir allows a query, and the 40 beyond which VictoriaMetrics ignores its times.
 constexpr Millis kWidestLook = 28 * kDay;
-// An hour is accounted for once all that can bear on it has been read.
-constexpr Millis kContextAfter = 3 * kHour;
 constexpr Millis kAccountedAtOnce = 6 * kHour;
 constexpr std::size_t kBlocksInATransaction = 48;
 constexpr std::size_t kSamplesInAQuery = 400'000;
@@ -90,7 +88,8 @@ Status Rebuilder::restore_hour(Millis now) {
 
 Status Rebuilder::account(Rebuild& progress, Millis now) {
   const bool done = next_ >= progress.until;
-  const Millis ready = done ? kEndOfTime : next_ - kContextAfter;
+  // An hour is accounted for once all that can bear on it has been read.
+  const Millis ready = done ? kEndOfTime : next_ - kWidestContext;
   if (!done && ready < progress.at + kAccountedAtOnce) return {};
   DirtyHours hours;
   while (!touched_.empty() && touched_.begin()->first < ready) hours.insert(touched_.extract(touched_.begin()));

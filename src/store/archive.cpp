@@ -183,6 +183,11 @@ Status Archive::set_rebuild(const std::optional<Rebuild>& rebuild) {
   return set_note("rebuild", bytes);
 }
 
+Result<Millis> Archive::trimmable_before(Millis at) {
+  GT_ASSIGN(const auto progress, rebuild());
+  return floor_to(progress ? std::min(at, progress->needed_from()) : at, kHour);
+}
+
 Result<std::optional<std::string>> Archive::note(std::string_view name) {
   return db_.bytes("SELECT value FROM notes WHERE name = ?", {name});
 }

@@ -22,7 +22,7 @@ struct Rebuild {
     return from == 0 || at <= from ? 0 : static_cast<double>(at - from) / static_cast<double>(until - from);
   }
   // The samples from here on are context for the hours that are still to come.
-  [[nodiscard]] Millis needed_from() const { return at - 4 * kHour; }
+  [[nodiscard]] Millis needed_from() const { return at - kWidestContext - kHour; }
 };
 
 // All that a data folder keeps in SQLite. One thread at a time.
@@ -65,6 +65,8 @@ class Archive {
   [[nodiscard]] bool stages() const { return stages_; }
   Result<std::optional<Rebuild>> rebuild();
   Status set_rebuild(const std::optional<Rebuild>& rebuild);
+  // The end of the whole hours before `at` whose samples no rebuild still needs here.
+  Result<Millis> trimmable_before(Millis at);
 
   // Without what has been trimmed: see Reader.
   BlockStore& samples() { return samples_; }

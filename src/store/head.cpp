@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
 constexpr Millis kReachInSamples = 12;
-constexpr Millis kLongestReach = 3 * kHour;
 
 // From a pool, so that the series of one write lie side by side.
 SeriesPtr make_series(Series series) {
@@ -163,7 +162,7 @@ void Head::log(Series& series, Millis at, std::int64_t value) {
 // A sample that follows its series changes only how long the last few stood. Any other could change anything
 // within its context; and a frozen reading shows only after half an hour.
 void Head::mark(Series& series, Millis at) {
-  const Millis interval = series.newest == 0 ? 0 : std::min(std::abs(at - series.newest), kLongestReach);
+  const Millis interval = series.newest == 0 ? 0 : std::min(std::abs(at - series.newest), kWidestContext);
   const bool follows =
       series.newest > 0 && at > series.newest && floor_to(at, kContext) == floor_to(series.newest, kContext);
   const Interval reach{at - (follows ? std::min(kReachInSamples * interval, kContext) : interval + kContext) - 1,

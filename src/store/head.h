@@ -16,6 +16,9 @@
 
 namespace gputally {
 
+// How far from an hour a sample can bear on it, however rarely its series is sampled.
+inline constexpr Millis kWidestContext = 3 * kHour;
+
 struct HeadSubject;
 
 // One field of a stream, or one fact. Only the Head and the Journal change it.
