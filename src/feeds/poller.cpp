@@ -6,8 +6,7 @@
 
 #include "base/clock.h"
 #include "base/ticker.h"
-#include "dialects/collector.h"
-#include "formats/metrics_reader.h"
+#include "feeds/page.h"
 
 namespace gputally {
 namespace {
@@ -15,26 +14,6 @@ namespace {
 constexpr std::size_t kThreads = 16;
 constexpr Millis kLongestPoll = 10 * kSecond;
 constexpr std::size_t kLargestPage = 256U << 20U;  // kube-state-metrics of a large cluster
-
-class PageCollector : public Collector {
- public:
-  PageCollector(Observations& into, const std::string& cluster, const Labels& extra)
-      : Collector(into, cluster), extra_(extra) {}
-
-  Result<std::optional<Handle>> open(const Labels& labels) override {
-    Labels all = labels;
-    for (const auto& [name, value] : extra_) {
-      if (name != "node" && !all.has(name)) all.set(name, value);
-      // Where a page comes from is surer than what it says. In kube-state-metrics, a node is that of a pod.
-      if (name != "node" || !is_device_metric(labels.metric())) continue;
-      for (const char* spelling : {"node", "gpu_node"}) all.set(spelling, value);
-    }
-    return Collector::open(all);
-  }
-
- private:
-  const Labels& extra_;
-};
 
 std::string address_of(std::string_view url) {
   const std::string safe = redact_url(url);
@@ -116,22 +95,6 @@ class Poller : public Feed {
 };
 
 }  // namespace
-
-Status store_page(History& history, std::string text, const std::string& cluster, const Labels& labels, Millis at) {
-  Observations observations;
-  PageCollector collector(observations, cluster, labels);
-  LineReader lines("the page", std::move(text));
-  ReadLog log;
-  GT_TRY(read_metrics_text(lines, at, collector, log));
-  Tally skipped;
-  skipped.drop(Drop::kBadLine, log.skipped_lines);
-  skipped.drop(Drop::kUnrelated, log.samples - std::min(log.samples, collector.samples()));
-  history.count(skipped);
-  if (collector.samples() == 0)
-    return invalid("the page has no GPU or pod metrics", "Give the URL of an exporter's /metrics.");
-  GT_ASSIGN(const Tally tally, history.store(at, observations));
-  return tally.refused() == 0 ? Status() : invalid(tally.problem);
-}
 
 std::unique_ptr<Feed> start_poller(History& history, FeedBoard& board, Millis interval,
                                    std::function<std::vector<PollTarget>()> targets) {

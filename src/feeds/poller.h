@@ -17,9 +17,6 @@ struct PollTarget {
   Login login;
 };
 
-// Stores a page of metrics text, read at `at`. `labels` are added where a series lacks them; `node` always.
-Status store_page(History& history, std::string text, const std::string& cluster, const Labels& labels, Millis at);
-
 // Reads exporters' and agents' pages. `targets` is asked again in each round.
 std::unique_ptr<Feed> start_poller(History& history, FeedBoard& board, Millis interval,
                                    std::function<std::vector<PollTarget>()> targets);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/ticker.h"
-#include "feeds/poller.h"
+#include "feeds/page.h"
 
 namespace gputally {
 namespace {

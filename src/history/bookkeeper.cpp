@@ -1,7 +1,7 @@
 #include "history/bookkeeper.h"
 
 #include "engine/slabs.h"
-#include "history/intake.h"
+#include "history/device_hours.h"
 #include "ledger/coalesce.h"
 
 namespace gputally {
@@ -41,44 +41,6 @@ const Subject& home_of(const Signs::key_type& id, const Component& component) {
 }
 
 Signs::key_type id_of(const Place& place) { return {place.cluster, place.node, place.host}; }
-
-// An exporter repeats a card's faults for each of its instances, and one fault must not count seven times.
-void move_faults(Vitals& instance, Vitals& card) {
-  for (const XidEvent& event : std::exchange(instance.xids, {})) {
-    if (!card.buckets[event.bucket].xids_known) card.xids.push_back(event);
-  }
-  std::ranges::sort(card.xids);
-  for (std::size_t i = 0; i < kBucketsInAnHour; ++i) {
-    BucketVitals& from = instance.buckets[i];
-    BucketVitals& to = card.buckets[i];
-    const auto move = [&](auto field) {
-      const auto value = std::exchange(from.*field, {});
-      if (!(to.*field)) to.*field = value;
-    };
-    move(&BucketVitals::throttled);
-    move(&BucketVitals::power_braked);
-    move(&BucketVitals::ecc_errors);
-    move(&BucketVitals::xids_known);
-    move(&BucketVitals::lost);
-    move(&BucketVitals::lost_known);
-  }
-}
-
-std::vector<DeviceHour> device_hours(const Node& node, NodeMemory memory, Millis hour, Millis context, Millis cadence,
-                                     const LedgerSettings& settings) {
-  const Interval when{hour, hour + kHour};
-  std::vector<DeviceHour> found;
-  std::map<std::string_view, std::size_t> first_of_card;
-  for (const Device& device : node.devices) {
-    Vitals vitals = vitals_of(device, hour, context, cadence);
-    if (covered(device.seen, when) == 0 && vitals == Vitals()) continue;
-    const auto [first, added] = first_of_card.try_emplace(device.card, found.size());
-    if (!added) move_faults(vitals, found[first->second].vitals);
-    found.push_back({std::make_shared<Place>(place_of(node, device.model, hour, settings)), device.name,
-                     reading_of(device, when, memory), std::move(vitals)});
-  }
-  return found;
-}
 
 }  // namespace
 

@@ -1,3 +1,4 @@
+// What waits for GPUs, now and in the past.
 #include "history/view.h"
 
 namespace gputally {
