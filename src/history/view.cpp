@@ -155,9 +155,7 @@ Status View::finish(Audit& audit) {
 }
 
 Result<Audit> View::report(Interval window, GroupBy by) {
-  GT_ASSIGN(const Ledger found, ledger(window, by == GroupBy::kWorkload ? Detail::kWorkloads
-                                               : by == GroupBy::kNode   ? Detail::kNodes
-                                                                        : Detail::kTeams));
+  GT_ASSIGN(const Ledger found, ledger(window, detail_for(by)));
   Audit audit{.report = make_report(found, window, by, config_.prices, config_.teams)};
   audit.notes = price_notes(audit.report, config_.prices);
   GT_TRY(finish(audit));

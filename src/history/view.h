@@ -15,6 +15,11 @@ struct Scope {
   std::set<std::string> teams;
 };
 
+// The coarsest sums that can be grouped that way.
+inline Detail detail_for(GroupBy by) {
+  return by == GroupBy::kWorkload ? Detail::kWorkloads : by == GroupBy::kNode ? Detail::kNodes : Detail::kTeams;
+}
+
 // The history as one caller may see it. Every answer that the server gives about GPUs comes through here, and this
 // is the one place where a scope is applied: to a member, other teams' time does not exist, nor does capacity.
 class View {

@@ -5,13 +5,9 @@
 #include "alert/words.h"
 #include "base/text.h"
 #include "render/json.h"
+#include "server/services.h"
 
 namespace gputally::alert {
-namespace {
-
-Json time_json(Millis at) { return at == 0 ? Json() : Json(format_time(at)); }
-
-}  // namespace
 
 void add_alert_schemas(Api& api) {
   std::vector<std::string_view> names;
@@ -53,9 +49,9 @@ Json alert_json(const Watch::Shown& shown, const std::string& currency, const Pr
     out.set(kTraitNames[i], Json::name(alert.traits.items[i]));
   out.set("nodes", Json::list(alert.nodes)).set("device", Json::name(alert.device)).set("code", Json::name(alert.code));
   out.set("owner", Json::name(alert.contact))
-      .set("since", time_json(alert.since))
-      .set("fired_at", time_json(alert.fired_at));
-  out.set("resolved_at", time_json(alert.resolved_at)).set("last_seen", time_json(alert.breached_at));
+      .set("since", time_or_null(alert.since))
+      .set("fired_at", time_or_null(alert.fired_at));
+  out.set("resolved_at", time_or_null(alert.resolved_at)).set("last_seen", time_or_null(alert.breached_at));
   out.set("value", info(alert.signal).unit == Unit::kCondition ? Json() : rounded(alert.value));
   out.set("gpus", alert.gpus > 0 ? rounded(alert.gpus) : Json()).set("gpu_hours", priced(gpu_hours(alert.time)));
   out.set("cost", priced(alert.cost.value())).set("monthly_cost", priced(alert.monthly_cost.value()));
@@ -70,13 +66,13 @@ Json alert_json(const Watch::Shown& shown, const std::string& currency, const Pr
     const bool withheld = mute->kind == Mute::Kind::kSilenced && !principal.sees_all();
     out.set("muted", Json::object({{"kind", kMuteNames[static_cast<std::size_t>(mute->kind)]},
                                    {"reason", withheld ? "It is silenced." : mute->reason},
-                                   {"until", time_json(mute->until)},
+                                   {"until", time_or_null(mute->until)},
                                    {"by", Json::name(mute->by)}}));
   }
   const Telling& telling = shown.telling;
   if (telling.acknowledged_at != 0) {
     out.set("acknowledged", Json::object({{"by", telling.acknowledged_by},
-                                          {"at", time_json(telling.acknowledged_at)},
+                                          {"at", time_or_null(telling.acknowledged_at)},
                                           {"note", Json::name(telling.note)}}));
   }
   std::vector<Telling::Heard> told = telling.heard;

@@ -61,7 +61,7 @@ Result<Reply> list_alerts(const Services& services, const Call& call) {
   const Millis until = services.watch.health().judged_until;
   return services.reply(out.set("counts", counts)
                             .set("currency", services.settings.config.prices.currency)
-                            .set("judged_until", until == 0 ? Json() : Json(format_time(until))));
+                            .set("judged_until", time_or_null(until)));
 }
 
 Result<Watch::Shown> find_alert(const Services& services, const Call& call, const std::string& id) {

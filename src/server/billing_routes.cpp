@@ -4,6 +4,7 @@
 #include "history/billing.h"
 #include "render/csv.h"
 #include "render/json.h"
+#include "server/rendered.h"
 #include "server/routes.h"
 
 namespace gputally {
@@ -73,9 +74,7 @@ Result<Reply> explain(const Services& services, const Call& call) {
   GT_ASSIGN(const std::vector<Charge> found, charges(view, team, window));
   if (format == "csv") {
     GT_TRY(view.require_final(window));
-    return Reply{.content_type = "text/csv; charset=utf-8",
-                 .body = to_csv(Json::list(found, charge_json), charge_json({})),
-                 .headers = {{"Content-Disposition", "attachment; filename=explain.csv"}}};
+    return text_reply(format, to_csv(Json::list(found, charge_json), charge_json({})), "explain");
   }
   Statement::Line total;
   for (const Charge& charge : found) total += Statement::Line::of(charge.sums, cost_of(charge));
@@ -138,10 +137,9 @@ void add_billing_routes(Api& api, const Services& services) {
       {.path = "/api/v1/explain",
        .summary = "Each pod, GPU, interval and rate behind a team's bill",
        .access = Access::kMember,
-       .query = with_paging(with_window(
-           {{"team", "Its name, or an alias.", "string", true},
-            {"format", "CSV has every line, with no paging.", "json|csv"},
-            {"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true}})),
+       .query = with_paging(with_window({{"team", "Its name, or an alias.", "string", true},
+                                         {"format", "CSV has every line, with no paging.", "json|csv"},
+                                         price_parameter()})),
        .response = list_schema(
            "lines", "Charge",
            "team: string, window: Window, currency: string, total: Amount, closed: Amount?, adjustment: Amount?, "

@@ -13,7 +13,7 @@ namespace {
 using notify::Delivery;
 using notify::Option;
 
-Json time_or_null(Millis at) { return at > 0 ? Json(format_time(floor_to(at, kSecond))) : Json(); }
+Json second_or_null(Millis at) { return time_or_null(floor_to(at, kSecond)); }
 
 std::string option_schema(const Option& option) {
   switch (option.kind) {
@@ -79,31 +79,32 @@ Json channel_json(const ChannelSpec& channel, const notify::ChannelHealth& healt
   out.set("secrets", Json::list(notify::secret_names(channel)));
   out.set("status", Json::object({{"error", Json::name(health.error)},
                                   {"waiting", health.waiting},
-                                  {"waiting_since", time_or_null(health.waiting_since)},
-                                  {"next_attempt", time_or_null(health.paused_until > now ? health.paused_until : 0)},
+                                  {"waiting_since", second_or_null(health.waiting_since)},
+                                  {"next_attempt", second_or_null(health.paused_until > now ? health.paused_until : 0)},
                                   {"failed", health.failed},
                                   {"delivered", health.delivered_total},
-                                  {"last_success", time_or_null(health.last_success)}}));
+                                  {"last_success", second_or_null(health.last_success)}}));
   return out;
 }
 
 Json delivery_json(const Delivery& delivery) {
   const bool delivered = delivery.stage == notify::Stage::kDelivered;
-  return Json::object({{"id", delivery.number},
-                       {"message_id", delivery.message_id},
-                       {"channel", delivery.channel},
-                       {"kind", notify::kKindNames.at(static_cast<std::size_t>(delivery.kind))},
-                       {"owner", Json::name(delivery.owner)},
-                       {"title", delivery.title},
-                       {"alerts", delivery.notices},
-                       {"state", notify::kStageNames.at(static_cast<std::size_t>(delivery.stage))},
-                       {"attempts", delivery.attempts},
-                       {"created", time_or_null(delivery.created_at)},
-                       {"next_attempt", time_or_null(delivery.stage == notify::Stage::kWaiting ? delivery.next_at : 0)},
-                       {"finished", time_or_null(delivery.finished_at)},
-                       {"error", Json::name(delivered ? "" : delivery.error)},
-                       {"remark", Json::name(delivered ? delivery.error : "")},
-                       {"can_retry", delivery.kept}});
+  return Json::object(
+      {{"id", delivery.number},
+       {"message_id", delivery.message_id},
+       {"channel", delivery.channel},
+       {"kind", notify::kKindNames.at(static_cast<std::size_t>(delivery.kind))},
+       {"owner", Json::name(delivery.owner)},
+       {"title", delivery.title},
+       {"alerts", delivery.notices},
+       {"state", notify::kStageNames.at(static_cast<std::size_t>(delivery.stage))},
+       {"attempts", delivery.attempts},
+       {"created", second_or_null(delivery.created_at)},
+       {"next_attempt", second_or_null(delivery.stage == notify::Stage::kWaiting ? delivery.next_at : 0)},
+       {"finished", second_or_null(delivery.finished_at)},
+       {"error", Json::name(delivered ? "" : delivery.error)},
+       {"remark", Json::name(delivered ? delivery.error : "")},
+       {"can_retry", delivery.kept}});
 }
 
 Result<Reply> channel_reply(const Services& services, const Call& call, const ChannelSpec& channel, int status = 200) {

@@ -42,10 +42,7 @@ void add_schemas(Schemas& schemas) {
       kReportFields);
 }
 
-std::string media_type(const std::string& format) {
-  if (format == "json") return "application/json";
-  return fmt::format("text/{}; charset=utf-8", format == "table" ? "plain" : format);
-}
+Reply json_text_reply(std::string body) { return {.content_type = "application/json", .body = std::move(body)}; }
 
 Result<Reply> answer(const Services& services, const Call& call, bool judged) {
   Presentation how{.judged = judged, .all = call.query("all") == "true"};
@@ -64,9 +61,8 @@ Result<Reply> answer(const Services& services, const Call& call, bool judged) {
   // The page's chart over time needs each hour, which the sums do not give.
   GT_ASSIGN(const Audit audit, judged || how.format == "html" ? view.audit(window, by) : view.report(window, by));
   if (how.format == "html") return html_reply(present(audit, how));
-  Reply reply{.content_type = media_type(how.format)};
-  reply.body = how.format == "json" ? (judged ? audit_json(audit) : report_json(audit)).dump() : present(audit, how);
-  if (how.format == "csv") reply.headers.emplace_back("Content-Disposition", "attachment; filename=gputally.csv");
+  Reply reply = how.format == "json" ? json_text_reply((judged ? audit_json(audit) : report_json(audit)).dump())
+                                     : text_reply(how.format, present(audit, how), "gputally");
   if (const auto met = conditions.met(audit); !met.empty())
     reply.headers.emplace_back("X-Gputally-Failing-On", printable(join(met, ", ")));
   return reply;
@@ -83,7 +79,7 @@ Result<Reply> shared_audit(const Services& services, const Call& call, SlowAnswe
     return std::move(reply.body);
   };
   GT_ASSIGN(std::string body, answers.get(question, make));
-  return Reply{.content_type = media_type("json"), .body = std::move(body)};
+  return json_text_reply(std::move(body));
 }
 
 Result<Reply> list_workloads(const Services& services, const Call& call) {
@@ -127,15 +123,12 @@ Result<Reply> list_workloads(const Services& services, const Call& call) {
 
 void add_ledger_routes(Api& api, const Services& services) {
   add_schemas(api.schemas);
-  const Parameter price{"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true};
   const auto audits = std::make_shared<SlowAnswers>(steady_clock);
   for (const bool judged : {false, true}) {
-    std::vector<Parameter> query = with_window(
+    std::vector<Parameter> query = with_terminal(with_window(
         {{"by", "What to group by; the default is namespace.", "cluster|pool|node|model|team|namespace|workload|user"},
-         price,
-         {"format", "The default is json.", "json|csv|markdown|html|table"},
-         {"width", "Of a table, in columns.", "integer"},
-         {"color", "Colours in a table.", "boolean"}});
+         price_parameter(),
+         {"format", "The default is json.", "json|csv|markdown|html|table"}}));
     if (judged) {
       query.insert(query.end(),
                    {{"rows", "What CSV lists.", "groups|findings|diagnosis"},

@@ -114,25 +114,25 @@ void add_alerts(MetricsPage& page, const alert::Watch& watch, Millis now) {
   for (const auto& [labels, count] : counts)
     page.gauge("gputally_alerts", "Open and pending alerts.").add(labels, count);
   const alert::Watch::Health health = watch.health();
-  page.counter("gputally_alert_rounds_total", "Rounds in which the rules were judged.")
-      .add({}, static_cast<double>(health.rounds));
+  page.counter("gputally_alert_rounds_total", "Rounds in which the rules were judged.").add({}, real(health.rounds));
   if (health.rounds == 0) return;
   page.gauge("gputally_alert_round_seconds", "How long the last round took.").add({}, health.round_seconds);
   page.gauge("gputally_alerts_judged_timestamp_seconds", "The end of the last window that was judged.")
-      .add({}, static_cast<double>(health.judged_until) / kSecond);
+      .add({}, real(health.judged_until) / kSecond);
 }
 
 class RecentAudit {
  public:
-  Status add_to(MetricsPage& page, View& view, std::uint64_t accepted) {
+  // `written` is History::version().
+  Status add_to(MetricsPage& page, View& view, std::uint64_t written) {
     const std::lock_guard lock(mutex_);
     // A quick one is made again whenever there is news, so that a small fleet's findings do not lag.
     const bool quick = audit_.report.total.sums.capacity < gpu_time(200, kAuditWindow);
-    if (std::abs(view.now() - made_at_) >= kAuditEvery || (quick && accepted != accepted_)) {
+    if (std::abs(view.now() - made_at_) >= kAuditEvery || (quick && written != written_)) {
       const Millis end = ceil_to(view.now(), kBucket);
       GT_ASSIGN(audit_, view.audit({end - kAuditWindow, end}, GroupBy::kCluster));
       made_at_ = view.now();
-      accepted_ = accepted;
+      written_ = written;
     }
     add_findings(page, audit_);
     return {};
@@ -142,7 +142,7 @@ class RecentAudit {
   std::mutex mutex_;
   Audit audit_;
   Millis made_at_ = 0;
-  std::uint64_t accepted_ = 0;
+  std::uint64_t written_ = 0;
 };
 
 }  // namespace

@@ -166,10 +166,9 @@ void add_plan_routes(Api& api, const Services& services) {
       {.path = "/api/v1/plan",
        .summary = "Each pool's problem, what to do about it, and the manifests that do it",
        .access = Access::kOperator,
-       .query = with_window(
-           {{"queues", "Whether to write Kueue's objects also where nobody waits.", "auto|always"},
-            {"context", "kubectl's, for the scripts."},
-            {"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true}}),
+       .query = with_window({{"queues", "Whether to write Kueue's objects also where nobody waits.", "auto|always"},
+                             {"context", "kubectl's, for the scripts."},
+                             price_parameter()}),
        .response = "Plan",
        .handler = [&services](const Call& call) { return answer(services, call); }});
 }

@@ -44,7 +44,7 @@ Result<Reply> check_draft(const Services& services, const Call& call) {
 std::vector<Parameter> with_month(std::vector<Parameter> others = {}) {
   others.insert(others.begin(),
                 {{"month", "Such as 2026-11, in the config's time zone. The default is the last that is over."},
-                 {"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true}});
+                 price_parameter()});
   return others;
 }
 

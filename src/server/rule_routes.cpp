@@ -291,8 +291,7 @@ void add_rule_routes(Api& api, const Services& services) {
   add({.method = "POST",
        .path = "/api/v1/rules/test",
        .summary = "Replay rules over history: what would have fired, and how many messages",
-       .query = with_window(
-           {{"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true}}),
+       .query = with_window({price_parameter()}),
        .body_limit = 1U << 20U,
        .request =
            "{rules?: [RuleInput] 'in place of those in force', only?: [string] 'names, also of rules that are off'}",

@@ -72,6 +72,10 @@ std::vector<Parameter> with_window(std::vector<Parameter> others) {
   return others;
 }
 
+Parameter price_parameter() {
+  return {"price", "MODEL=PRICE, in place of the server's price for this reply.", "string", false, true};
+}
+
 Result<std::string> choice(const Call& call, const std::string& name, std::initializer_list<std::string_view> choices) {
   std::string value = call.query(name);
   if (value.empty()) return std::string(*choices.begin());
@@ -84,5 +88,7 @@ std::string list_schema(std::string_view name, std::string_view item, std::strin
   return fmt::format("{{{}: [{}], next_cursor: string?, simulated: boolean{}{}}}", name, item, more.empty() ? "" : ", ",
                      more);
 }
+
+Json time_or_null(Millis at) { return at > 0 ? Json(format_time(at)) : Json(); }
 
 }  // namespace gputally

@@ -38,9 +38,13 @@ struct Services {
 
 // `others`, with those that asked() reads.
 std::vector<Parameter> with_window(std::vector<Parameter> others = {});
+// The one that view() reads.
+Parameter price_parameter();
 // Refuses any other value; the first is the default.
 Result<std::string> choice(const Call& call, const std::string& name, std::initializer_list<std::string_view> choices);
 // page_schema(), with `more` fields and the mark.
 std::string list_schema(std::string_view name, std::string_view item, std::string_view more = {});
+// Null for 0, which stands for "never".
+Json time_or_null(Millis at);
 
 }  // namespace gputally

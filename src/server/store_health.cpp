@@ -1,11 +1,8 @@
 #include "server/store_health.h"
 
+#include "server/services.h"
+
 namespace gputally {
-namespace {
-
-Json time_or_null(Millis at) { return at > 0 ? Json(format_time(at)) : Json(); }
-
-}  // namespace
 
 const char* const kStoreHealthSchema =
     R"({url: string, error: string? 'of the last attempt', unconfirmed_bytes: integer 'not yet sent, not yet read back, or refused',

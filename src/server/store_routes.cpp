@@ -43,6 +43,15 @@ void take_write(const Services& services, Receiver* receiver, Call call, const R
                     [responder](const Result<Tally>& outcome) { responder.send(write_reply(outcome)); }});
 }
 
+Json source_json(const FeedBoard::Entries::value_type& entry) {
+  const auto& [id, state] = entry;
+  return Json::object({{"kind", id.first},
+                       {"name", id.second},
+                       {"error", Json::name(state.error)},
+                       {"failures", state.failures},
+                       {"last_success", time_or_null(state.last_success)}});
+}
+
 Result<Reply> store_status(const Services& services, Millis now) {
   const History::Health health = services.history.health();
   Json out = Json::object({{"version", version()},
@@ -52,17 +61,7 @@ Result<Reply> store_status(const Services& services, Millis now) {
                            {"journal_bytes", health.journal_bytes}});
   Json dropped = Json::object();
   for (std::size_t i = 0; i < kDropNames.size(); ++i) dropped.set(kDropNames[i], health.tally.dropped[i]);
-  out.set("dropped_samples", dropped).set("sources", Json::list(services.board.entries(), [](const auto& entry) {
-                                            const auto& [id, state] = entry;
-                                            return Json::object(
-                                                {{"kind", id.first},
-                                                 {"name", id.second},
-                                                 {"error", Json::name(state.error)},
-                                                 {"failures", state.failures},
-                                                 {"last_success", state.last_success > 0
-                                                                      ? Json(format_time(state.last_success))
-                                                                      : Json()}});
-                                          }));
+  out.set("dropped_samples", dropped).set("sources", Json::list(services.board.entries(), source_json));
   GT_TRY(services.history.read([&](Archive& archive, Reader&) -> Status {
     GT_ASSIGN(const std::size_t size, archive.size());
     GT_ASSIGN(const Interval ledger, archive.hours().extent());
@@ -70,7 +69,7 @@ Result<Reply> store_status(const Services& services, Millis now) {
     out.set("database_bytes", size).set("ledger", ledger.empty() ? Json() : window_json(ledger));
     GT_ASSIGN(const auto unsummed, archive.sums().unsummed_hours());
     out.set("unsummed_hours", unsummed);
-    out.set("sealed_until", sealed > 0 ? Json(format_time(sealed)) : Json());
+    out.set("sealed_until", time_or_null(sealed));
     return {};
   }));
   out.set("store", Json());

@@ -17,9 +17,7 @@ Millis timeline_step(Interval window, Millis samples_from) {
 }
 
 Result<Report> team_report(View& view, Interval window, GroupBy by, const std::string& team) {
-  GT_ASSIGN(Ledger ledger, view.ledger(window, by == GroupBy::kWorkload ? Detail::kWorkloads
-                                               : by == GroupBy::kNode   ? Detail::kNodes
-                                                                        : Detail::kTeams));
+  GT_ASSIGN(Ledger ledger, view.ledger(window, detail_for(by)));
   for (auto& [key, sums] : ledger) {
     // Emptied and not erased, since the report learns nodes' models from the keys.
     if (!team.empty() && view.team_of(key.place.cluster, key.owner, key.period) != team) sums = {};
