@@ -5,6 +5,7 @@
 #include "engine/auditor.h"
 #include "history/jobs.h"
 #include "history/view.h"
+#include "review/simulated.h"
 
 namespace gputally {
 namespace {
@@ -85,7 +86,7 @@ Result<plan::Plan> read_plan(View& view, Interval window, bool always_queues) {
         fmt::format("The monitoring has faults that can mislead this plan: {}. `gputally audit` says how to fix them.",
                     join(faults, ", ")));
   }
-  if (view.simulated()) warnings.emplace_back("This fleet is simulated. None of its figures are real.");
+  if (view.simulated()) warnings.emplace_back(kSimulatedNote);
   const PlanSettings defaults;
   return plan::make_plan({recorder.finish(), audit.findings, jobs, config.prices, config.findings,
                           config.plan ? *config.plan : defaults, std::move(warnings), always_queues});

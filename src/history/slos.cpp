@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/slos.h"
+#include "review/simulated.h"
 
 namespace gputally {
 namespace {
@@ -44,7 +45,7 @@ Result<SloReport> slos_in(View& view, Interval window, bool hourly) {
   GT_ASSIGN(const auto caveats, view.caveats(window));
   report.notes.insert(report.notes.begin(), caveats.begin(), caveats.end());
   if (ledger.empty()) report.notes.emplace_back("Nothing is recorded in this window.");
-  if (view.simulated()) report.notes.emplace_back("This fleet is simulated. None of its figures are real.");
+  if (view.simulated()) report.notes.emplace_back(kSimulatedNote);
   return report;
 }
 

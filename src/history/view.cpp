@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "review/simulated.h"
+
 namespace gputally {
 namespace {
 
@@ -147,7 +149,7 @@ Status View::finish(Audit& audit) {
     audit.notes.push_back(fmt::format("The ledger before {} has expired.", format_date(kept)));
   GT_ASSIGN(const auto caveats, this->caveats(audit.report.window));
   audit.notes.insert(audit.notes.begin(), caveats.begin(), caveats.end());
-  if (simulated_) audit.notes.emplace_back("This fleet is simulated. None of its figures are real.");
+  if (simulated_) audit.notes.emplace_back(kSimulatedNote);
   if (scope_.all) return {};
   audit.report.total.has_capacity = false;
   for (Row& row : audit.report.groups) row.has_capacity = false;

@@ -58,6 +58,9 @@ struct PoolVerdict {
 
 enum class Confidence : std::uint8_t { kLow, kMedium, kHigh };
 inline constexpr std::array<std::string_view, 3> kConfidenceNames{"low", "medium", "high"};
+inline std::string_view name_of(Confidence confidence) {
+  return kConfidenceNames[static_cast<std::size_t>(confidence)];
+}
 
 struct Recommendation {
   std::string kind;
@@ -75,6 +78,9 @@ struct Recommendation {
   std::vector<std::string> assumptions;
   std::vector<std::string> files;
   std::vector<WorkloadLine> workloads;
+
+  // As reports show it.
+  [[nodiscard]] std::optional<std::string> pool_name() const { return pool == "" ? "(none)" : pool; }
 };
 
 struct Manifest {

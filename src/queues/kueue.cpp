@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 #include "formats/csv.h"
+#include "model/field.h"
 #include "queues/resources.h"
 #include "queues/today.h"
 
 namespace gputally::queues {
 namespace {
 
-constexpr double kMebibyte = 1 << 20;
 // For each GPU of quota, where nothing is known: more than any node has beside one.
 constexpr double kAmpleCpu = 256;
 constexpr double kAmpleMemory = 4096 * 1024 * kMebibyte;

@@ -1,3 +1,5 @@
+#include "queues/plan_json.h"
+
 #include <cmath>
 
 #include "queues/kueue.h"

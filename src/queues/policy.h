@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/time.h"
 
@@ -21,6 +23,8 @@ using Quotas = std::map<std::string, Quota>;  // by team
 
 // Kueue's reclaimWithinCohort.
 enum class Reclaim : std::uint8_t { kNever, kLowerPriority, kAny };
+inline constexpr std::array<std::string_view, 3> kReclaimNames{"never", "lower-priority", "any"};
+inline std::string_view name_of(Reclaim reclaim) { return kReclaimNames[static_cast<std::size_t>(reclaim)]; }
 
 // The same for every queue.
 struct Policy {

@@ -7,7 +7,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "model/hardware.h"
-#include "queues/kueue.h"
+#include "queues/plan_json.h"
 #include "queues/today.h"
 
 namespace gputally::queues {
@@ -81,11 +81,10 @@ Error never_fits(const Job& job, const Quotas& quotas, const Policy& policy) {
 }
 
 Json policy_json(const Policy& policy) {
-  constexpr std::array kReclaims{"never", "lower-priority", "any"};
   return Json::object(
       {{"queueing", policy.strict ? "strict" : "best-effort"},
        {"borrow", policy.borrow},
-       {"reclaim", kReclaims[static_cast<std::size_t>(policy.reclaim)]},
+       {"reclaim", name_of(policy.reclaim)},
        {"preempt", policy.preempt},
        {"checkpoint_seconds", policy.checkpoint ? Json(static_cast<double>(*policy.checkpoint) / kSecond) : Json()}});
 }

@@ -59,11 +59,11 @@ Json worth_json(Json json, const plan::Recommendation& advice) {
 Json recommendation_json(const plan::Recommendation& advice) {
   return worth_json(Json::object({{"kind", advice.kind},
                                   {"cluster", Json::name(advice.cluster)},
-                                  {"pool", advice.pool == "" ? Json("(none)") : Json(advice.pool)},
+                                  {"pool", Json(advice.pool_name())},
                                   {"title", advice.title},
                                   {"detail", advice.detail},
                                   {"waits", advice.waits},
-                                  {"confidence", plan::kConfidenceNames[static_cast<std::size_t>(advice.confidence)]}}),
+                                  {"confidence", name_of(advice.confidence)}}),
                     advice);
 }
 

@@ -6,13 +6,13 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "review/simulated.h"
 #include "slo/wording.h"
 
 namespace gputally::review {
 namespace {
 
 constexpr std::size_t kMostNamed = 3;
-constexpr double kNoChange = 0.0005;
 
 std::string hours_words(GpuTime time) { return format_hours(gpu_hours(time)) + " GPU-hours"; }
 
@@ -198,7 +198,7 @@ std::vector<std::string> narrative(const Review& review) {
                                       narrator.outlook()};
   if (std::ranges::count(review.diagnosis, Severity::kError, &Diagnosis::severity) > 0)
     paragraphs.insert(paragraphs.begin(), "The monitoring had faults that can distort these figures.");
-  if (review.simulated) paragraphs.insert(paragraphs.begin(), "This fleet is simulated. None of its figures are real.");
+  if (review.simulated) paragraphs.emplace(paragraphs.begin(), kSimulatedNote);
   std::erase(paragraphs, "");
   return paragraphs;
 }

@@ -50,8 +50,6 @@ double x_of(const Review& review, Millis at) {
   return 1000 * static_cast<double>(at - review.now.window.from) / static_cast<double>(review.now.window.length());
 }
 
-std::string day_of(const Review& review, Millis at) { return std::string(trim(review.zone.format("%e %b", at))); }
-
 std::string plot(const Review& review, std::string_view label, const std::array<std::string, 3>& scale,
                  std::string_view marks) {
   const Interval window = review.now.window;

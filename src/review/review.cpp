@@ -1,5 +1,6 @@
 #include "review/review.h"
 
+#include "base/text.h"
 #include "render/json.h"
 #include "review/waste.h"
 
@@ -106,5 +107,7 @@ std::string month_word(Month month) {
   const std::string title = month.title();
   return title.substr(0, title.find(' '));
 }
+
+std::string day_of(const Review& review, Millis at) { return std::string(trim(review.zone.format("%e %b", at))); }
 
 }  // namespace gputally::review

@@ -61,6 +61,8 @@ struct Review {
 
 inline constexpr std::size_t kTopFindings = 10;
 inline constexpr std::size_t kTopAdvice = 8;
+// A smaller change would be written as 0.0%.
+inline constexpr double kNoChange = 0.0005;
 
 // From the month before. Each is none where the two cannot be compared.
 struct Change {
@@ -93,5 +95,7 @@ std::optional<double> allocation_rate(const Row& row);
 std::string finding_name(const Finding& finding);
 // "November"
 std::string month_word(Month month);
+// "3 Nov", in the review's zone.
+std::string day_of(const Review& review, Millis at);
 
 }  // namespace gputally::review

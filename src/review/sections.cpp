@@ -153,11 +153,10 @@ Section findings(const Review& review) {
                {"cost", true},
                {"from", false, 3},
                {"until"}}};
-  const auto day = [&](Millis at) { return std::string(trim(review.zone.format("%e %b", at))); };
   for (const Finding& each : std::span(review.findings).first(std::min(review.findings.size(), kTopFindings))) {
     table.rows.push_back({finding_name(each), each.team, std::string(name_of(each.kind)), time_cell(each.time),
-                          amount_cell(each.cost, review.currency), day(each.when.from),
-                          each.ongoing ? "ongoing" : day(each.when.to - 1)});
+                          amount_cell(each.cost, review.currency), day_of(review, each.when.from),
+                          each.ongoing ? "ongoing" : day_of(review, each.when.to - 1)});
     section.items.push_back(finding_name(each) + ": " + each.evidence + (each.ongoing ? " " + each.advice : ""));
   }
   if (review.findings.size() > kTopFindings) {
@@ -186,10 +185,9 @@ Section advice(const Review& review) {
     return amount ? format_money(*amount, review.currency) : "?";
   };
   for (const auto& each : std::span(review.advice).first(std::min(review.advice.size(), kTopAdvice))) {
-    const std::string pool = each.pool == "" ? "(none)" : each.pool.value_or("");
+    const std::string pool = each.pool_name().value_or("");
     table.rows.push_back({each.title, pool, each.gpus_freed ? format_number(*each.gpus_freed, 1) : "?",
-                          money(each.monthly_value), money(each.monthly_cash),
-                          std::string(plan::kConfidenceNames[static_cast<std::size_t>(each.confidence)])});
+                          money(each.monthly_value), money(each.monthly_cash), std::string(name_of(each.confidence))});
     section.items.push_back(fmt::format("{}{}: {}", each.title, pool.empty() ? "" : " (" + pool + ")", each.detail));
     std::erase(section.items.back(), '`');
   }
@@ -218,7 +216,7 @@ Section notes(const Review& review) {
 
 std::string change_text(std::optional<double> change, bool points) {
   if (!change) return "";
-  if (std::abs(*change) < 0.0005) return points ? "0 points" : "0%";
+  if (std::abs(*change) < kNoChange) return points ? "0 points" : "0%";
   const double size = std::abs(*change);
   return (*change > 0 ? "+" : "-") +
          (points ? format_points(size) : fine_percent(size > 0.9995 && size < 1 ? 1 : size));

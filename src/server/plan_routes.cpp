@@ -1,5 +1,5 @@
 #include "history/planning.h"
-#include "queues/kueue.h"
+#include "queues/plan_json.h"
 #include "render/json.h"
 #include "server/routes.h"
 
@@ -78,12 +78,12 @@ Json with_figures(Json json, const Recommendation& advice) {
 Json advice_json(const Recommendation& advice) {
   const Json head = Json::object({{"kind", advice.kind},
                                   {"cluster", Json::name(advice.cluster)},
-                                  {"pool", advice.pool == "" ? Json("(none)") : Json(advice.pool)},
+                                  {"pool", Json(advice.pool_name())},
                                   {"title", advice.title},
                                   {"detail", advice.detail}});
   return with_figures(head, advice)
       .set("waits", advice.waits)
-      .set("confidence", kConfidenceNames[static_cast<std::size_t>(advice.confidence)])
+      .set("confidence", name_of(advice.confidence))
       .set("assumptions", Json::list(advice.assumptions))
       .set("files", Json::list(advice.files))
       .set("workloads", Json::list(first(advice.workloads), line_json))
@@ -91,7 +91,6 @@ Json advice_json(const Recommendation& advice) {
 }
 
 Json replay_json(const queues::FlavorPlan& flavor, const queues::Policy& policy) {
-  constexpr std::array kReclaimNames{"never", "lower-priority", "any"};
   Json quotas = Json::object();
   Json lending = Json::object();
   for (const auto& [team, quota] : flavor.quotas()) {
@@ -103,7 +102,7 @@ Json replay_json(const queues::FlavorPlan& flavor, const queues::Policy& policy)
                        {"lending_limits", lending},
                        {"borrow", policy.borrow},
                        {"queueing", policy.strict ? "strict" : "best-effort"},
-                       {"reclaim", kReclaimNames[static_cast<std::size_t>(policy.reclaim)]},
+                       {"reclaim", name_of(policy.reclaim)},
                        {"preempt", policy.preempt},
                        {"checkpoint_seconds", policy.checkpoint ? Json(*policy.checkpoint / kSecond) : Json()}});
 }

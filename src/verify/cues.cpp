@@ -273,7 +273,7 @@ Surroundings::Context Surroundings::of(const std::vector<LabelPtr>& labels) {
     if (cues.when) all.when = cues.when;
     if (cues.whole.given) all.whole = cues.whole;
     if (label->kind == Kind::kTitle) {
-      if (!cues.when && cues.beyond.starts_with("it is about another time")) all.doubt = cues.beyond;
+      if (!cues.when && cues.beyond.starts_with(kOtherTime)) all.doubt = cues.beyond;
       continue;
     }
     if (table || (label->kind == Kind::kLead && length <= 3)) {

@@ -132,7 +132,7 @@ void read_aspect(const Scene& scene, Read& read) {
     aspect.reset();
   const bool after_target = previous != nullptr && (previous->aspects.back() == Aspect::kTarget);
   if (aspect == Aspect::kTrend) {
-    read.beyond = unit == Unit::kPoints ? "" : "it is about another time than the month";
+    read.beyond = unit == Unit::kPoints ? "" : kOtherTime;
     read.doubt.clear();
     read.change = false;
   } else if (unit == Unit::kMoney || unit == Unit::kHours) {

@@ -61,7 +61,7 @@ void add_savings(const review::Review& review, const Claim& claim, const Subject
     add(fmt::format("{} of all the advice", measure_words(measure)), review.advice_total.*figure, review.advice_total);
   if (!subject.empty() && title == nullptr && pool == nullptr) return;
   for (const plan::Recommendation& advice : review.advice) {
-    const std::string name = advice.pool == "" ? "(none)" : advice.pool.value_or("");
+    const std::string name = advice.pool_name().value_or("");
     if (!(advice.*figure) || (title != nullptr && title->key != advice.title) || (pool != nullptr && pool->key != name))
       continue;
     add(fmt::format("{} of '{}'", measure_words(measure), advice.title), advice.*figure, advice);

@@ -11,8 +11,6 @@ using Tokens = std::vector<Token>;
 // What runs on for longer is cut at its next comma, which keeps reading linear.
 constexpr std::size_t kLongestSentence = 250;
 
-Tag tag_at(const Tokens& tokens, std::size_t at) { return at < tokens.size() ? tokens[at].tag : Tag::kStop; }
-
 // "the vision team" is "vision".
 void drop_kind_words(Tokens& tokens) {
   const auto tells = [&](std::size_t word, std::size_t name) {
@@ -64,7 +62,7 @@ void merge_months(Tokens& tokens) {
     if (!differs && !(adds && tokens[end].text == "last")) continue;
     for (std::size_t word = at + 1; word <= end; ++word) tokens[at].text.append(" ").append(tokens[word].text);
     tokens[at].tag = Tag::kBeyond;
-    tokens[at].why = "it is about another time than the month";
+    tokens[at].why = kOtherTime;
     tokens.erase(tokens.begin() + static_cast<std::ptrdiff_t>(at + 1),
                  tokens.begin() + static_cast<std::ptrdiff_t>(end + 1));
   }

@@ -14,6 +14,4 @@ struct Sentence {
 // "A and B spent $1 and $2" becomes "spent $1 for A and $2 for B".
 std::vector<Sentence> sentences_of(std::vector<Token> tokens);
 
-inline bool is_numeric(const Token& token) { return token.tag == Tag::kFigure || token.tag == Tag::kNumber; }
-
 }  // namespace gputally::verify

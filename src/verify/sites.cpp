@@ -9,8 +9,6 @@ namespace {
 
 using Tokens = std::span<const Token>;
 
-Tag tag_at(Tokens tokens, std::size_t at) { return at < tokens.size() ? tokens[at].tag : Tag::kStop; }
-
 // What "3,400" is in "GPU-hours: 3,400", "from 55 to 61%" and "3,400 GPU-hours, and speech 2,100".
 void give_units(std::vector<Token>& tokens, Unit unit) {
   for (std::size_t at = 0; at < tokens.size(); ++at) {

@@ -7,8 +7,6 @@
 namespace gputally::verify {
 namespace {
 
-constexpr std::string_view kOtherTime = "it is about another time than the month";
-
 // Calls `visit(length, value)` for each key of `table` that the atoms start with, the shortest first.
 template <class Table, class Visit>
 void each_match(const Table& table, std::span<const Atom> atoms, Visit visit) {
@@ -51,8 +49,7 @@ void finish_figure(std::vector<Token>& tokens, Token& token, std::string_view te
     tokens.pop_back();
   }
   if (tokens.empty() || token.figure.sign >= 0) return;
-  if (Token& low = tokens.back();
-      (low.tag == Tag::kFigure || low.tag == Tag::kNumber) && low.from + low.text.size() == token.from) {
+  if (Token& low = tokens.back(); is_numeric(low) && low.from + low.text.size() == token.from) {
     if (token.figure.unit == Unit::kNone) token.figure.unit = low.figure.unit;
     token.tag = token.figure.unit == Unit::kNone ? Tag::kNumber : Tag::kFigure;
     token.figure.trouble = "it is a range";
@@ -174,7 +171,7 @@ std::vector<Token> Lexicon::tokens_of(std::string_view text, std::optional<NameK
       token.tag = Tag::kFiller;
     token.from = rest[0].from;
     token.text = text.substr(token.from, rest[length - 1].to - token.from);
-    if (token.tag == Tag::kFigure || token.tag == Tag::kNumber) finish_figure(tokens, token, text);
+    if (is_numeric(token)) finish_figure(tokens, token, text);
     tokens.push_back(std::move(token));
     at += length;
   }

@@ -26,6 +26,13 @@ struct Token : Term {
   std::vector<std::vector<Name>> names;
 };
 
+inline bool is_numeric(const Token& token) { return token.tag == Tag::kFigure || token.tag == Tag::kNumber; }
+
+// Beyond either end, kStop.
+inline Tag tag_at(std::span<const Token> tokens, std::size_t at) {
+  return at < tokens.size() ? tokens[at].tag : Tag::kStop;
+}
+
 class Lexicon {
  public:
   Lexicon(Month month, std::string currency) : month_(month), currency_(std::move(currency)) {}

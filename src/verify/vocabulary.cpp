@@ -188,7 +188,7 @@ void add_limits(Terms& terms) {
       "proposed recommend suggest potential potentially assume assuming suppose outlook next-steps action-items "
       "on-track-to on-pace let try");
   beyond(
-      "it is about another time than the month",
+      kOtherTime,
       "day days daily week weeks weekly weekend weekends weekday weekdays night nights nightly overnight morning "
       "afternoon evening yesterday today tomorrow monday tuesday wednesday thursday friday saturday sunday quarter "
       "quarterly q1 q2 q3 q4 year years yearly annual annually annualized annualised ytd yoy year-over-year months "

@@ -112,6 +112,8 @@ struct Term {
   Pick pick = Pick::kNone;
 };
 
+inline constexpr std::string_view kOtherTime = "it is about another time than the month";
+
 // By phrase_key().
 const std::map<std::string, Term, std::less<>>& vocabulary();
 
