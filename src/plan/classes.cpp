@@ -50,13 +50,14 @@ Class by_config(const Owner& owner, const PlanSettings& settings) {
   return found;
 }
 
-}  // namespace
-
+// Class::kUnknown for any other word.
 Class class_named(std::string_view name) {
   const std::string word = lower(trim(name));
   const auto* found = std::ranges::find_if(kClasses, [&](Class which) { return name_of(which) == word; });
   return found == kClasses.end() ? kUnknown : *found;
 }
+
+}  // namespace
 
 Classified classify(const Workload& workload, const PlanSettings& settings) {
   const Owner& owner = workload.owner;

@@ -15,8 +15,6 @@ struct Classified {
   Basis basis = Basis::kNone;
 };
 
-// Class::kUnknown for any other word.
-Class class_named(std::string_view name);
 Classified classify(const Workload& workload, const PlanSettings& settings);
 
 }  // namespace gputally::plan

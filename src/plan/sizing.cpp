@@ -57,8 +57,7 @@ void grow(Desk& desk, int nodes, const Timeline& shortage) {
                                                               counted(study.verdict.nodes + nodes, "node")));
   advice.detail = fmt::format(
       "Even with the rest of this plan, work finds no room for {} on average. A queue only decides who waits; more "
-      "GPUs "
-      "shorten the wait.",
+      "GPUs shorten the wait.",
       gpus_text(study.mean(shortage)));
   advice.monthly_value = advice.monthly_cash = cost.monthly.value();
   advice.list_prices = cost.monthly.listed;

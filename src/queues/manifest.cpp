@@ -161,8 +161,6 @@ std::string kubernetes_name(std::string_view text) {
   return is_kubernetes_name(text) ? std::string(text) : hashed(text);
 }
 
-std::string label_value(std::string_view text) { return is_label_value(text) ? std::string(text) : hashed(text); }
-
 std::map<std::string, std::string> kubernetes_names(const std::set<std::string>& texts) {
   std::map<std::string, std::string> names;
   std::set<std::string> taken;

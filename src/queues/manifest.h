@@ -34,8 +34,6 @@ bool is_label_value(std::string_view text);
 // A valid name is kept. Any other is made one and ends in a hash of the original, so "ML" and "ml" stay apart and a
 // name never depends on which others there are.
 std::string kubernetes_name(std::string_view text);
-// The same for a label's value. To select by a label that exists, use its value as it is.
-std::string label_value(std::string_view text);
 // Lower case and dashes, with no hash: "Tesla T4" is "tesla-t4". May be empty, and may collide.
 std::string slug(std::string_view text);
 

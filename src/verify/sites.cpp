@@ -65,9 +65,9 @@ std::size_t first_share(Tokens between) {
 
 }  // namespace
 
-Tag Site::before(std::size_t back) const {
+Tag Site::before() const {
   for (std::size_t at = own().tokens.size(); at-- > 0;) {
-    if (own().tokens[at].tag != Tag::kArticle && back-- == 0) return own().tokens[at].tag;
+    if (own().tokens[at].tag != Tag::kArticle) return own().tokens[at].tag;
   }
   return own().opener;
 }

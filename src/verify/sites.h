@@ -21,8 +21,8 @@ struct Site {
   bool starts_pair = false;  // "$900 to $1,200"
 
   [[nodiscard]] const Clause& own() const { return head.back(); }
-  // Of the word `back` places before the figure, not counting articles; the clause's opener beyond its start.
-  [[nodiscard]] Tag before(std::size_t back = 0) const;
+  // Of the word before the figure, not counting articles; the clause's opener where there is none.
+  [[nodiscard]] Tag before() const;
   [[nodiscard]] bool has(Tag tag) const { return own().has(tag) || tail.has(tag); }
   [[nodiscard]] bool any_has(Tag tag) const;
 };

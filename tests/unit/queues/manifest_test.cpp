@@ -33,7 +33,6 @@ TEST(Manifest, NamesAreValidAndApart) {
   std::set<std::string> distinct;
   for (const std::string& text : texts) {
     EXPECT_TRUE(is_kubernetes_name(names.at(text)) && is_kubernetes_name(kubernetes_name(text))) << text;
-    EXPECT_TRUE(is_label_value(label_value(text))) << text;
     distinct.insert(names.at(text));
   }
   EXPECT_EQ(distinct.size(), texts.size());
