@@ -47,9 +47,11 @@ class ColumnReader {
     if (const std::size_t count = in_.take_below(kHour + 1); count > 0) {
       times_.resize(count);
       unpacker.unpack(in_, times_);
+      if (times_.front() < 0 || times_.back() >= kHour || !std::ranges::is_sorted(times_)) in_.spoil();
     }
     values_.resize(times_.size());
     unpacker.unpack(in_, values_);
+    if (!in_.ok()) return;
     const auto first = std::ranges::lower_bound(times_, when_.from - hour_) - times_.begin();
     const auto last = std::ranges::lower_bound(times_, when_.to - hour_) - times_.begin();
     if (last <= first) return;
@@ -102,6 +104,7 @@ Status decode_block(std::string_view block, Millis hour, Interval when, Words& w
   while (const std::uint64_t present = in.take_below(1ULL << kFieldCount)) {
     StreamKey key;
     code(in, key);
+    if (key.exporter >= Exporter::kCount || key.claim.trust > Trust::kUnrequested) in.spoil();
     PerField<Points>& fields = into.streams[std::move(key)];
     for (std::size_t i = 0; i < kFieldCount; ++i) {
       if ((present >> i & 1U) != 0) columns.read(steps_per_unit(kFields[i]), fields.items[i]);
@@ -110,6 +113,7 @@ Status decode_block(std::string_view block, Millis hour, Interval when, Words& w
   while (!in.done() && in.take_below(2) == 1) {
     FactKey key;
     code(in, key);
+    if (key.kind >= FactKind::kCount) in.spoil();
     const double steps = steps_per_unit(key);
     columns.read(steps, into.facts[std::move(key)]);
   }

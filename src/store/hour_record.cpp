@@ -27,6 +27,11 @@ void code_marks(auto& io, auto& slice) {
   io.sparse(slice.kind, slice.state, slice.attribution, slice.split, slice.samples, slice.note);
 }
 
+bool has_known_marks(const Slice& slice) {
+  return slice.kind <= SliceKind::kEmpty && slice.state <= State::kUnobserved &&
+         slice.attribution <= Attribution::kUnknown && slice.split <= Split::kByUse;
+}
+
 constexpr std::array kFlags{&Slice::pods_known,  &Slice::bridged, &Slice::estimated,
                             &Slice::unrequested, &Slice::frozen,  &Slice::last_word};
 
@@ -203,7 +208,7 @@ Status HourCodec::decode(std::string_view bytes, Millis hour, HourDepth depth, H
     slice.when = {hour + slice.when.from % kHour, hour + kHour - slice.when.to % kHour};
     slice.time = wrapping_sum(slice.time, gpu_time(1, slice.when.length()));
     code_marks(in, slice);
-    if (slice.state > State::kUnobserved) in.spoil();
+    if (!has_known_marks(slice)) in.spoil();
     slice.reading = in.reading(kRunSteps, levels);
     if ((flags >> kFlags.size() & 1U) != 0) in(slice.throughput.emplace());
   }
@@ -215,7 +220,9 @@ Status HourCodec::decode(std::string_view bytes, Millis hour, HourDepth depth, H
     signs.sampled.from = wrapping_sum(hour, in.take_signed());
     signs.sampled.to = wrapping_sum(signs.sampled.from, in.take_signed());
     code_signs(in, signs);
-    for (std::size_t i = in.take_count(); i > 0; --i) signs.exporters.insert(static_cast<Exporter>(in.take_unsigned()));
+    if (signs.impossible_example.field >= Field::kCount) in.spoil();
+    for (std::size_t i = in.take_count(); i > 0; --i)
+      signs.exporters.insert(static_cast<Exporter>(in.take_below(static_cast<std::size_t>(Exporter::kCount))));
     for (std::size_t i = in.take_count(); i > 0; --i) {
       std::string target;
       in(target);

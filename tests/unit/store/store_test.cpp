@@ -44,6 +44,40 @@ TEST(Blocks, KeepEachFieldsStatedPrecisionAndMergeLateSamples) {
   EXPECT_EQ(fields[Field::kPower][2].value, -70.123);
 }
 
+// SQLite has no checksums, so a flipped bit reaches the decoders.
+TEST(Blocks, WithTimesOutOfOrderOrAnUnknownKindAreDamaged) {
+  const Folder folder;
+  auto archive = std::move(*Archive::open(folder.path()));
+  const Points in_order{{kDay + 3, 1}, {kDay + 5, 1}};
+  std::array<Observations, 4> damaged;
+  damaged[0].streams[StreamKey()][Field::kPower] = {{kDay + 5, 1}, {kDay + 3, 1}};
+  damaged[1].streams[StreamKey{.exporter = Exporter::kCount}][Field::kPower] = in_order;
+  damaged[2].streams[StreamKey{.claim = {static_cast<Trust>(5)}}][Field::kPower] = in_order;
+  damaged[3].facts[FactKey{.kind = FactKind::kCount}] = in_order;
+  for (std::size_t i = 0; i < damaged.size(); ++i) {
+    const Subject subject = subject_of(StreamKey{.uuid = std::to_string(i)});
+    ASSERT_TRUE(archive->transaction(kDay, [&] { return archive->samples().write(subject, damaged[i]); }));
+    Observations back;
+    const Status outcome = archive->samples().read(subject, {kDay, kDay + kHour}, back);
+    ASSERT_FALSE(outcome) << i;
+    EXPECT_EQ(outcome.error().message, "the store is damaged: a block of samples cannot be read");
+  }
+}
+
+TEST(Hours, WithAnUnknownKindOfSliceAreDamaged) {
+  const Folder folder;
+  auto archive = std::move(*Archive::open(folder.path()));
+  const auto reads_back = [&](SliceKind kind) {
+    const Slice slice{
+        .kind = kind, .when = {kDay, kDay + kHour}, .place = std::make_shared<Place>(), .owner = nobody()};
+    const Accountant::Carry carry;
+    EXPECT_TRUE(archive->hours().replace("m", kDay, {{kDay, HourRecord{.slices = {slice}}}}, &carry));
+    return archive->hours().read(kDay, slice.when, HourDepth::kAll, [](HourRecord&) {}).has_value();
+  };
+  EXPECT_TRUE(reads_back(SliceKind::kEmpty));
+  EXPECT_FALSE(reads_back(static_cast<SliceKind>(5)));
+}
+
 TEST(Links, HoldOnlyForTheirOwnHoursAcrossDays) {
   const Folder folder;
   auto archive = std::move(*Archive::open(folder.path()));
