@@ -15,3 +15,4 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 add_subdirectory(fakes)
+add_subdirectory(fuzz)

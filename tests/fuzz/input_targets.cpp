@@ -1,0 +1,174 @@
+// Samples as they come in: from files, by remote write, and from an external store.
+#include <snappy.h>
+#include <zlib.h>
+
+#include <bit>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "dialects/collector.h"
+#include "formats/metrics_reader.h"
+#include "formats/remote_write.h"
+#include "formats/remote_write_reader.h"
+#include "pipeline.h"
+#include "remote/influx_reply.h"
+#include "remote/line_protocol.h"
+#include "remote/schema.h"
+#include "sources/files.h"
+#include "target.h"
+
+namespace gputally::fuzz {
+namespace {
+
+constexpr std::size_t kMostUnpacked = 1U << 20U;
+
+// As `gputally audit FILE`, which tells the formats and encodings apart by itself.
+bool audit_file(std::string_view content, SmiOptions smi = {}) {
+  const std::string path = scratch_folder("input") / "file";
+  must(write_file(path, content), "the input can be saved");
+  ReadLog log;
+  auto observations = read_files({.paths = {path}, .smi = std::move(smi)}, kFleetNow, log);
+  if (!accepted(observations)) return false;
+  expect_accountable(std::move(*observations));
+  return log.skipped_lines == 0;
+}
+
+std::optional<Observations> read_lines(const std::vector<std::string_view>& lines) {
+  LineReader reader("input", join(lines, "\n"));
+  Observations observations;
+  Collector collector(observations);
+  ReadLog log;
+  if (!accepted(read_metrics_text(reader, kFleetNow, collector, log))) return std::nullopt;
+  observations.settle();
+  return observations;
+}
+
+bool fuzz_metrics_text(std::string_view input) {
+  std::vector<std::string_view> lines = split(input, '\n');
+  const auto forward = read_lines(lines);
+  std::ranges::reverse(lines);
+  const auto backward = read_lines(lines);
+  expect(forward && backward ? same_points(*forward, *backward) : !forward && !backward,
+         "the order of lines does not matter");
+  return audit_file(input);
+}
+
+Seeds saved_metrics() {
+  constexpr std::string_view kLine = "DCGM_FI_DEV_GPU_UTIL{gpu=\"0\",UUID=\"GPU-a\",Hostname=\"n1\"} 50\r\n";
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : kLine) utf16.append({c, '\0'});
+  const std::string path = scratch_folder("input") / "file.gz";
+  gzFile packed = gzopen(path.c_str(), "wb");
+  gzwrite(packed, kLine.data(), kLine.size());
+  gzclose(packed);
+  return {utf16, must(read_file(path), "a gzip file can be made")};
+}
+
+bool fuzz_query_reply(std::string_view input) { return audit_file(input); }
+
+// The first line is --columns, and may be empty.
+bool fuzz_smi_log(std::string_view input) {
+  static const Zone kZone = must(Zone::load("Europe/Berlin"), "the zones are installed");
+  SmiOptions options{.zone = kZone};
+  if (const std::string_view names = take_line(input); !names.empty()) {
+    for (const std::string_view name : split(names, ',')) options.columns.emplace_back(name);
+  }
+  return audit_file(input, std::move(options));
+}
+
+using ExactPoints = std::vector<std::pair<Millis, std::uint64_t>>;
+
+// With none of the reader's short cuts. Throws where the message is malformed.
+ExactPoints points_in_request(std::string_view message) {
+  using protozero::pbf_wire_type;
+  ExactPoints points;
+  for (protozero::pbf_reader request(message.data(), message.size());
+       request.next(1, pbf_wire_type::length_delimited);) {
+    for (auto series = request.get_message(); series.next(2, pbf_wire_type::length_delimited);) {
+      auto& [at, bits] = points.emplace_back();
+      const protozero::data_view sample = series.get_view();
+      for (protozero::pbf_reader field(sample); field.next(1, pbf_wire_type::fixed64);) bits = field.get_fixed64();
+      for (protozero::pbf_reader field(sample); field.next(2, pbf_wire_type::varint);) at = field.get_int64();
+    }
+  }
+  return points;
+}
+
+// After a `z` the rest is a body. After any other byte it is a message, which is compressed here.
+bool fuzz_remote_write(std::string_view input) {
+  const bool packed = take_byte(input) == 'z';
+  std::string body(input);
+  if (!packed) snappy::Compress(input.data(), input.size(), &body);
+  Observations observations;
+  Collector collector(observations);
+  ExactPoints points;
+  const Status outcome = read_write_request(body, kMostUnpacked, [&](const WrittenSeries& series) {
+    const Result<Labels> labels = parse_label_bytes(series.label_bytes);
+    const auto handle = accepted(labels) ? must(collector.open(*labels), "a series is taken") : std::nullopt;
+    for (const Point& point : series.samples) {
+      points.emplace_back(point.at, std::bit_cast<std::uint64_t>(point.value));
+      // The server takes fewer times than these.
+      if (handle && Interval{0, kEndOfTime}.holds(point.at))
+        must(collector.add(*handle, point.at, point.value), "a sample is taken");
+    }
+  });
+  if (!accepted(outcome)) return false;
+  expect(packed || points == points_in_request(input), "the fast reader agrees with a plain one");
+  expect_accountable(std::move(observations));
+  return collector.samples() > 0;
+}
+
+Seeds write_requests() {
+  RemoteWriteEncoder encoder;
+  for (const auto& [labels, value] : fleet_series())
+    encoder.add(labels, Points{{kFleetHour, value}, {kFleetHour + kMinute, value}, {kFleetHour + kBucket, 0}});
+  const std::string body = encoder.body();
+  std::string message;
+  snappy::Uncompress(body.data(), body.size(), &message);
+  return {"z" + body, "m" + message};
+}
+
+std::optional<Observations> read_influx(std::string_view bytes, std::size_t piece) {
+  Observations observations;
+  InfluxReply reply(observations);
+  for (std::size_t at = 0; at < bytes.size(); at += piece) {
+    if (!accepted(reply.take(bytes.substr(at, piece)))) return std::nullopt;
+  }
+  if (!accepted(reply.finish(1))) return std::nullopt;
+  observations.settle();
+  return observations;
+}
+
+bool fuzz_influx_reply(std::string_view input) {
+  const auto whole = read_influx(input, input.size());
+  const auto pieces = read_influx(input, 1 + input.size() % 16);
+  expect(whole && pieces ? same_points(*whole, *pieces) : !whole && !pieces, "a reply reads the same in any pieces");
+  if (!whole) return false;
+  for (const auto& [key, fields] : whole->streams)
+    expect(stream_key_of(labels_of(key)) == key, "a stream comes back from its labels");
+  for (const auto& [key, points] : whole->facts)
+    expect(fact_key_of(key.kind, labels_of(key)) == key, "a fact comes back from its labels");
+  const auto check_lines = [](const std::string& body) {
+    expect(valid_utf8(body) == body, "InfluxDB's lines are UTF-8");
+    for (const std::string_view line : split(body, '\n'))
+      expect(line.empty() || line.starts_with("gputally_"), "no text breaks out of its line");
+    return Status();
+  };
+  accepted(LineWriter().write(*whole, kMostUnpacked, check_lines));
+  expect_storable(*whole);
+  return !whole->extent().empty();
+}
+
+}  // namespace
+
+std::vector<Target> input_targets() {
+  return {{"metrics_text", fuzz_metrics_text, "formats/metrics_* formats/line_reader.cpp dialects/* ledger/node.cpp",
+           saved_metrics},
+          {"query_reply", fuzz_query_reply, "formats/json_reader.cpp dialects/* ledger/node.cpp"},
+          {"smi_log", fuzz_smi_log, "formats/smi_log.cpp formats/local_time.cpp formats/csv.cpp"},
+          {"remote_write", fuzz_remote_write, "dialects/*", write_requests},
+          {"influx_reply", fuzz_influx_reply, "remote/influx_reply.cpp remote/schema.* model/stream.h"}};
+}
+
+}  // namespace gputally::fuzz

@@ -1,0 +1,125 @@
+// What people write: the config, a kubeconfig, the bodies of API calls, and tables of jobs.
+#include "api/schema.h"
+#include "base/text.h"
+#include "config/alerts.h"
+#include "config/setting.h"
+#include "kubernetes/kubeconfig.h"
+#include "notify/letter.h"
+#include "notify/message_codec.h"
+#include "queues/job_file.h"
+#include "queues/scenario.h"
+#include "server/settings.h"
+#include "target.h"
+
+namespace gputally::fuzz {
+namespace {
+
+// Reading these settings opens the file that they name, and a fuzzer can name any.
+bool names_a_file(const Setting& setting) {
+  const std::string& text = setting.text();
+  if (setting.key() == "password_file" || setting.key() == "certificate-authority") return true;
+  if (setting.key() == "timezone" && (text.starts_with('/') || text.find_first_of(".:") != std::string::npos))
+    return true;
+  if (setting.is_scalar()) return false;
+  return std::ranges::any_of(setting.is_map() ? *setting.entries() : setting.items(), names_a_file);
+}
+
+bool read_config_file(const Setting& root) {
+  const auto settings = read_server_settings(root);
+  if (!accepted(settings)) return false;
+  expect_json(settings->config_text);
+  constexpr std::string_view kRecalled = "what a data folder remembers of a config can be read again";
+  const ServerSettings recalled =
+      must(read_server_settings(must(Setting::parse(settings->config_text, "kept"), kRecalled)), kRecalled);
+  expect(recalled.config_text == settings->config_text, "a remembered config stays the same");
+  return true;
+}
+
+bool read_kubeconfig_file(const Setting& root) {
+  const auto access = read_kubeconfig(root, "/folder", "");
+  if (!accepted(access)) return false;
+  expect(access->server.starts_with("https://") || access->server.starts_with("http://"), "a server is a web address");
+  return true;
+}
+
+bool fuzz_yaml(std::string_view input) {
+  const auto root = Setting::parse(std::string(input), "input");
+  if (!accepted(root) || names_a_file(*root)) return false;
+  return (*root)["current-context"] ? read_kubeconfig_file(*root) : read_config_file(*root);
+}
+
+// What the API accepts is stored as JSON, and read again at the next start.
+template <class Read, class Write>
+bool survives_storing(const Json& body, Read read, Write write) {
+  const auto given = read(body);
+  if (!accepted(given)) return false;
+  const std::string stored = write(*given).dump();
+  constexpr std::string_view kReadable = "what was accepted can be read again";
+  expect(write(must(read(must(parse_json(stored), kReadable)), kReadable)).dump() == stored,
+         "what was accepted comes back the same");
+  return true;
+}
+
+bool read_message(const Json& json) {
+  const Message message = notify::decode_message(json);
+  if (message.notices.empty()) return false;
+  const notify::Mailbox from{notify::parse_mailbox(json["from"].text()).name, "gpus@example.org"};
+  const notify::Letter letter = notify::write_letter(message, from, {"ops@example.org"}, message.owner);
+  for (const std::string& header : letter.headers) {
+    expect(std::ranges::all_of(header, [](unsigned char c) { return c < 0x80; }), "a letter's headers are ASCII");
+    for (std::size_t at = header.find('\n'); at != std::string::npos; at = header.find('\n', at + 1))
+      expect(header[at + 1] == ' ', "no text starts a header of its own");
+  }
+  expect(!contains(letter.html, "<script"), "a letter has no script");
+  return true;
+}
+
+// One body is offered to each reader.
+bool fuzz_json_body(std::string_view input) {
+  static const std::vector<alert::Rule> kKnown = alert::default_rules();
+  static const Json kSchema =
+      must(compile_schema(
+               "{name: string, over?: node|pool, above?: number?, at?: time, codes?: [integer], where?: {*: any}}", {}),
+           "the schema compiles");
+  const auto body = parse_json(input);
+  if (!accepted(body)) return false;
+  expect_json(body->dump());
+  expect_json(body->dump(true));
+  accepted(check_schema(*body, kSchema, Json::object()));
+  const auto rule = [](const Json& json) { return alert::rule_from_json(json, kKnown); };
+  const auto channel = [](const Json& json) { return notify::channel_from_json(json, nullptr); };
+  return std::ranges::max({survives_storing(*body, rule, alert::rule_json),
+                           survives_storing(*body, alert::filter_from_json, alert::filter_json),
+                           survives_storing(*body, channel, notify::private_json), read_message(*body)});
+}
+
+// A line with the request of `gputally replay`, and then the table.
+bool fuzz_jobs(std::string_view input) {
+  const auto scenario = queues::read_scenario(parse_json(take_line(input)).value_or(Json()), {});
+  const bool recognized = queues::looks_like_jobs(input);
+  LineReader lines("input", std::string(input));
+  const auto jobs = queues::read_job_file(lines);
+  if (!accepted(scenario) || !accepted(jobs)) return false;
+  const auto answer = queues::run_scenario({.jobs = *jobs}, *scenario);
+  if (!accepted(answer)) return false;
+  expect_json(answer->dump());
+  double in_queues = 0;
+  for (const Json& queue : (*answer)["queues"].items()) {
+    in_queues += queue["jobs"].number().value_or(0);
+    expect(queue["mean_wait_seconds"].number().value_or(0) >= 0, "no wait is negative");
+  }
+  expect(in_queues == (*answer)["total"]["jobs"].number(), "the queues' jobs add up to the total");
+  return recognized;
+}
+
+}  // namespace
+
+std::vector<Target> settings_targets() {
+  return {
+      {"yaml", fuzz_yaml,
+       "config/* server/settings.cpp api/settings.cpp notify/channel.cpp alert/signal.cpp kubernetes/kubeconfig.cpp"},
+      {"json_body", fuzz_json_body, "config/alerts.cpp alert/signal.cpp alert/default_rules.cpp notify/*"},
+      {"jobs", fuzz_jobs, "queues/job_file.cpp queues/scenario.cpp"}};
+}
+
+}  // namespace gputally::fuzz
