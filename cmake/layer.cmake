@@ -1,10 +1,14 @@
-# gputally_layer(NAME USES layer... LINKS library...)
+# gputally_layer(NAME USES layer... LINKS library... ALONE file...)
 # One static library from every source under src/NAME but main.cpp. tools/check_includes.py reads USES.
+# ALONE keeps files out of the batches: those with flags of their own, or with a library that the agent does without.
 function(gputally_layer name)
-  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;LINKS;ALONE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${name}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(gputally_${name} STATIC ${sources})
+  list(TRANSFORM ARG_ALONE PREPEND "${PROJECT_SOURCE_DIR}/src/${name}/")
+  list(REMOVE_ITEM sources ${ARG_ALONE})
+  add_library(gputally_${name} STATIC ${ARG_ALONE})
+  gputally_batches(gputally_${name} ${sources})
   target_include_directories(gputally_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src")
   list(TRANSFORM ARG_USES PREPEND gputally_)
   target_link_libraries(gputally_${name} PUBLIC ${ARG_USES} fmt::fmt PRIVATE ${ARG_LINKS})

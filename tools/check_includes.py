@@ -12,7 +12,7 @@ IMPURE = re.compile(r"base/(clock|file|log|process)\.h|^(chrono|ctime|cstdio|fst
 def allowed_layers() -> dict[str, set[str]]:
     allowed: dict[str, set[str]] = {}
     for name, rest in re.findall(r"gputally_layer\((\w+)([^)]*)\)", (SOURCE / "CMakeLists.txt").read_text()):
-        uses = rest.split("LINKS")[0].split()[1:]
+        uses = re.split("LINKS|ALONE", rest)[0].split()[1:]
         allowed[name] = {name}.union(*(allowed[used] for used in uses))
     return allowed
 

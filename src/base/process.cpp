@@ -31,7 +31,7 @@ bool drain(int from, const std::function<bool()>& in_time, std::string& output) 
   while (output.size() <= 1U << 20U && in_time()) {
     pollfd waiting{from, POLLIN, 0};
     if (poll(&waiting, 1, 100) <= 0) continue;
-    const ssize_t got = read(from, chunk.data(), chunk.size());
+    const ssize_t got = ::read(from, chunk.data(), chunk.size());
     if (got == 0) return true;
     if (got > 0) output.append(chunk.data(), static_cast<std::size_t>(got));
   }

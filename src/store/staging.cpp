@@ -5,14 +5,12 @@
 namespace gputally {
 namespace {
 
-using State = Staging::State;
-
 constexpr std::size_t kTrimmedAtOnce = 512;
 
 Staging::Entry entry_of(const SqlRow& row, Subject subject) {
   return {.hour = row.integer(0) * kHour,
           .subject = std::move(subject),
-          .state = static_cast<State>(row.integer(3)),
+          .state = static_cast<Staging::State>(row.integer(3)),
           .time = row.integer(4),
           .sent_until = row.integer(0) * kHour + row.integer(5),
           .version = row.integer(6),
