@@ -44,9 +44,11 @@ void write_items(std::string& out, std::string_view brackets, const Items& items
 
 // Out of line, or every user would compile the variant's copying again.
 Json::Json() = default;
-Json::Json(const Json& other) = default;
+// Not the variant's own copy, which in GCC 12 crashes where memory runs out, instead of throwing.
+Json::Json(const Json& other)
+    : value_(std::visit([](const auto& held) { return decltype(value_)(held); }, other.value_)) {}
 Json::Json(Json&& other) noexcept = default;
-Json& Json::operator=(const Json& other) = default;
+Json& Json::operator=(const Json& other) { return *this = Json(other); }
 Json& Json::operator=(Json&& other) noexcept = default;
 Json::~Json() = default;
 Json::Json(bool value) : value_(value) {}

@@ -47,6 +47,7 @@ class Json {
   template <class Range, class Convert>
   static Json list(const Range& items, Convert convert) {
     Array out;
+    if constexpr (requires { items.size(); }) out.reserve(items.size());
     for (const auto& item : items) out.emplace_back(convert(item));
     return out;
   }

@@ -23,18 +23,19 @@ Json line_json(const View& view, const Chart::Line& line) {
               return reading.*field ? Json(std::round(*(reading.*field) * 1e4) / 1e4) : Json();
             }));
   }
-  return out.set("holdings", Json::list(line.holdings, [&](const Slice& slice) {
-                   const Owner& owner = *slice.owner;
-                   return Json::object({{"from", format_time(slice.when.from)},
-                                        {"to", format_time(slice.when.to)},
-                                        {"team", view.team_of(line.place.cluster, owner, slice.when.from)},
-                                        {"namespace", Json::name(owner.ns)},
-                                        {"workload", Json::name(owner.workload)},
-                                        {"pod", Json::name(owner.pod)},
-                                        {"user", Json::name(owner.user)},
-                                        {"state", name_of(slice.state)},
-                                        {"attribution", name_of(slice.attribution)}});
-                 }));
+  out.set("holdings", Json::list(line.holdings, [&](const Slice& slice) {
+            const Owner& owner = *slice.owner;
+            return Json::object({{"from", format_time(slice.when.from)},
+                                 {"to", format_time(slice.when.to)},
+                                 {"team", view.team_of(line.place.cluster, owner, slice.when.from)},
+                                 {"namespace", Json::name(owner.ns)},
+                                 {"workload", Json::name(owner.workload)},
+                                 {"pod", Json::name(owner.pod)},
+                                 {"user", Json::name(owner.user)},
+                                 {"state", name_of(slice.state)},
+                                 {"attribution", name_of(slice.attribution)}});
+          }));
+  return out;
 }
 
 Result<Reply> series(const Services& services, const Call& call) {
@@ -53,13 +54,13 @@ Result<Reply> series(const Services& services, const Call& call) {
   GT_ASSIGN(const Chart made, chart(view, query));
   Json::Array times;
   for (Millis at = made.window.from; at < made.window.to; at += made.step) times.emplace_back(at / kSecond);
-  return services.reply(
-      Json::object({{"window", window_json(made.window)},
-                    {"step_seconds", made.step / kSecond},
-                    {"source", made.from_samples ? "samples" : "hourly"},
-                    {"note", Json::name(made.note)},
-                    {"times", std::move(times)}})
-          .set("series", Json::list(made.lines, [&](const Chart::Line& line) { return line_json(view, line); })));
+  Json body = Json::object({{"window", window_json(made.window)},
+                            {"step_seconds", made.step / kSecond},
+                            {"source", made.from_samples ? "samples" : "hourly"},
+                            {"note", Json::name(made.note)},
+                            {"times", std::move(times)}});
+  body.set("series", Json::list(made.lines, [&](const Chart::Line& line) { return line_json(view, line); }));
+  return services.reply(std::move(body));
 }
 
 }  // namespace
