@@ -23,7 +23,7 @@ Result<Interval> AskedWindow::resolve(Interval fallback, Millis now) const {
 
 Result<Interval> AskedWindow::resolve(Millis now) const {
   GT_ASSIGN(const Interval window, resolve({to.value_or(now) - kDefaultLength, now}, now));
-  if (window.length() <= kLongestWindow) return window;
+  if (window.length() <= kLongestWindow + kBucket) return window;  // as rounded
   return fail(ErrorKind::kLimit,
               fmt::format("the window is longer than the limit of {}", format_duration(kLongestWindow)));
 }
