@@ -61,11 +61,13 @@ void find_waste(Study& study) {
   PoolVerdict& verdict = study.verdict;
   double accused = 0;
   double held = 0;
+  double small_pauses = 0;
   for (const Studied& workload : study.workloads) {
     held += pool.mean(workload.use->held);
     accused += pool.mean(workload.accused);
     // What a small workload leaves unused counts as fragmentation.
-    if (!workload.fit.small()) study.pauses += pool.mean(workload.use->wasted) - pool.mean(workload.accused);
+    (workload.fit.small() ? small_pauses : study.pauses) +=
+        pool.mean(workload.use->wasted) - pool.mean(workload.accused);
   }
   Problem waste{Trouble::kWaste};
   if (const double idle = accused + study.pauses; idle > 0 && idle >= study.sources.settings.tolerance * held) {
@@ -76,6 +78,9 @@ void find_waste(Study& study) {
                     : study.pauses < 0.005 * idle
                         ? ", always in spells that the audit reports"
                         : fmt::format("; {} of that was in spells that the audit reports", percent(accused / idle)));
+    if (small_pauses >= 0.05)
+      waste.evidence +=
+          fmt::format(" The pauses of small workloads, another {}, are left out.", gpus_text(small_pauses));
   }
   Timeline demand;
   for (const Moment& moment : pool.moments) demand.push_back(moment.taken + moment.waiting());
