@@ -137,7 +137,10 @@ def test_retention_by_size_drops_the_oldest_samples(tmp_path):
         )
     with Server(tmp_path) as server:
         size = server.push(scene).ask("expire", b"")["database_bytes"]
-        status = server.restart({"storage": {"size": str(size * 3 // 4)}}).ask("expire", b"")
+        server.restart({"storage": {"size": str(size * 3 // 4)}}).ask("expire", b"")
+        # Sums are made in the background, and can add a page until the next expiry.
+        wait_for(lambda: not server.ask("status")["unsummed_hours"], "the sums")
+        status = server.ask("expire", b"")
         assert status["database_bytes"] <= size * 3 // 4
         assert status["ledger"]["from"] < status["sealed_until"] < status["ledger"]["to"]
         assert allocated(server) == 128
