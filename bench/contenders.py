@@ -132,7 +132,8 @@ class Gputally(Contender):
         first, last = (datetime.fromtimestamp(at, timezone.utc).isoformat() for at in (start, end))
         rows = self.ask("/api/v1/ledger", by="namespace", to=last, **{"from": first})["groups"]
         return {
-            row["key"]: {"hours": row["allocated_hours"] - row["hours"]["unobserved"]} | {key: row[key] for key in MEANS}
+            row["key"]: {"hours": row["allocated_hours"] - row["hours"]["unobserved"]}
+            | {key: row[key] for key in MEANS}
             for row in rows
         }
 

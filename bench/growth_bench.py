@@ -15,6 +15,7 @@ from support.cluster import field, varint
 
 STEP = 30
 SERIES_IN_A_BODY = 2000
+CATCH_UP_ROUNDS = 3  # each sends what came due during the one before
 
 
 class Scrapes:
@@ -57,8 +58,8 @@ def measure(each: Contender, scrapes: Scrapes, past: range, seconds: int) -> tup
         each.settle()
         figures["CPU seconds for the hour"] = each.cpu_seconds()
         caught_up = past.stop
-        while caught_up < time.time():
-            behind = range(caught_up, int(time.time()) // STEP * STEP + STEP, STEP)
+        for _ in range(CATCH_UP_ROUNDS):
+            behind = range(caught_up, max(caught_up, int(time.time()) // STEP * STEP + STEP), STEP)
             each.push(scrapes.bodies(behind, paced=False))
             each.settle()
             caught_up = behind.stop
@@ -66,6 +67,8 @@ def measure(each: Contender, scrapes: Scrapes, past: range, seconds: int) -> tup
         used = each.cpu_seconds()
         each.push(scrapes.bodies(range(caught_up, caught_up + seconds, STEP), paced=True))
         figures["Cores in the present"] = (each.cpu_seconds() - used) / seconds
+        if (late := time.time() - caught_up - seconds) > STEP:
+            print(f"  {each.name} and its sender ended {late:.0f} s behind")
         began = time.monotonic()
         answer = each.ledger(past.start, past.stop, STEP)
         figures["The hour's ledger meanwhile, ms"] = 1000 * (time.monotonic() - began)
@@ -92,7 +95,8 @@ def main() -> None:
                 theirs, other = measure(VictoriaMetrics(Path(scratch) / "theirs"), scrapes, past, options.seconds)
                 print(f"  The two ledgers are within {disagreement(answer, other):.1e}")
         for what, figure in ours.items():
-            beside = f"; VictoriaMetrics {theirs[what]:.4g}, {theirs[what] / figure:.3g} times as much" if theirs else ""
+            peer = theirs.get(what)
+            beside = f"; VictoriaMetrics {peer:.4g}, {peer / figure:.3g} times as much" if peer else ""
             print(f"  {what}: {figure:.4g}{beside}", flush=True)
 
 

@@ -10,12 +10,13 @@ PACKAGING_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
   libgtest-dev openssl python3 python3-pytest
   python3-aiosmtpd python3-botocore python3-pyte python3-snappy python3-yaml
-  iproute2 libseccomp2 procps python3-grpcio
+  iproute2 libfaketime libseccomp2 procps python3-grpcio
   buildah debootstrap fish mandoc zsh
 )
 # Ubuntu has Chromium only as a snap. The browser test skips where there is none.
 if grep -qsx 'ID=debian' /etc/os-release; then TEST_PACKAGES+=(chromium); fi
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
+SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 # Servers that the tests run against. They are unpacked, never installed, so no service starts.
 PEER_PACKAGES=(
   influxdb prometheus prometheus-alertmanager victoria-metrics
