@@ -117,7 +117,7 @@ def main() -> int:
     mode.add_argument("--seconds", type=int, default=180, help="for each target (default: %(default)s)")
     mode.add_argument("--quick", action="store_true", help="a fixed number of runs from a fixed seed, as in CI")
     mode.add_argument("--list", action="store_true", help="print the targets' names")
-    parser.add_argument("--build", type=Path, default=ROOT / "build" / "sanitize", help="default: build/sanitize")
+    parser.add_argument("--build", type=Path, default=ROOT / "build" / "address", help="default: build/address")
     arguments = parser.parse_args()
     if arguments.seconds < 1:
         parser.error("--seconds must be at least 1")
