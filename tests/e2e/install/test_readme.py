@@ -1,4 +1,4 @@
-"""The commands of the README's first screen, as typed. test_whole_story.py types those that install the chart."""
+"""The commands of the README, as typed. test_whole_story.py types those that install the chart."""
 import re
 import socket
 import subprocess
@@ -24,15 +24,15 @@ def typed(command):
 
 def test_no_command_of_the_readme_goes_untried():
     assert [re.match(r"\S+( \S+)?( --\S+)?", command)[0] for command in commands("README.md")] == [
-        "./run audit", "./run audit --prometheus", "./run", "./run test", "./run images", "helm install"]
+        "./run", "./run audit --prometheus", "./run images", "helm install", "./run test", "./run audit"]
 
 
-def test_the_first_command_prints_what_the_readme_shows():
+def test_the_example_prints_what_the_readme_shows():
     shown = re.search("```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert typed(command_with("README.md", "examples/")) == shown
 
 
-def test_the_second_finds_waste_in_a_prometheus(tmp_path):
+def test_the_audit_finds_waste_in_a_prometheus(tmp_path):
     scene = Scene(start=int(time.time()) // 300 * 300 - 3 * 3600).node((0, 3)).job((0, 3), IDLE, "research/notebook")
     with prometheus(tmp_path) as url:
         for body in scene.requests():
@@ -41,7 +41,7 @@ def test_the_second_finds_waste_in_a_prometheus(tmp_path):
     assert "idle research/notebook" in said and "$252 a month" in said
 
 
-def test_the_third_serves_a_dashboard(tmp_path):
+def test_run_alone_serves_a_dashboard(tmp_path):
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
