@@ -12,7 +12,9 @@ namespace {
 
 constexpr std::size_t kRememberedListings = 4093;
 // As many samples as bear on how long one of them stands.
-constexpr Millis kReachInSamples = 12;
+constexpr std::uint8_t kReachInSamples = 12;
+// Across a longer gap, samples hours away can decide a series' usual interval.
+constexpr Millis kSparse = 20 * kMinute;
 
 // From a pool, so that the series of one write lie side by side.
 SeriesPtr make_series(Series series) {
@@ -165,8 +167,17 @@ void Head::mark(Series& series, Millis at) {
   const Millis interval = series.newest == 0 ? 0 : std::min(std::abs(at - series.newest), kWidestContext);
   const bool follows =
       series.newest > 0 && at > series.newest && floor_to(at, kContext) == floor_to(series.newest, kContext);
-  const Interval reach{at - (follows ? std::min(kReachInSamples * interval, kContext) : interval + kContext) - 1,
-                       at + (follows ? 3 * interval : interval + kContext)};
+  Interval reach{at - (follows ? std::min(kReachInSamples * interval, kContext) : interval + kContext) - 1,
+                 at + (follows ? 3 * interval : interval + kContext)};
+  if (interval > kSparse) {
+    reach = reach.spanning({at - kWidestContext, at});
+    series.unsettled = kReachInSamples;
+  }
+  if (series.unsettled > 0) {
+    // An earlier sample may have been taken to stand for that long.
+    reach = reach.spanning({at, at + kWidestContext + kContext});
+    --series.unsettled;
+  }
   series.newest = std::max(series.newest, at);
   HeadSubject& subject = *series.subject;
   if (reach.from >= subject.marked.from && reach.to <= subject.marked.to) return;

@@ -32,6 +32,7 @@ struct Series {
   bool used = true;                  // since the last retire_unused()
   std::uint32_t journal_epoch = 0;
   std::uint32_t journal_id = 0;
+  std::uint8_t unsettled = 0;  // samples to come before its usual interval is known again
 
   HeadSubject* subject = nullptr;
   Series* listing = nullptr;  // the cluster's, where this series proves that nodes or requests are being listed

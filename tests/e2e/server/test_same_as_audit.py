@@ -106,6 +106,20 @@ def test_what_one_node_hour_cannot_decide_alone(tmp_path, name):
         assert_equals_audit(server, scene.text(), START, START + 7 * 3600, ("node", "workload"))
 
 
+def test_rare_samples_stand_for_as_long_in_whatever_order_they_come(tmp_path):
+    """Until the rest have come, the last seems to stand for hours."""
+    hourly, resumed = [60 * hour for hour in range(6)], [0, *range(180, 186)]
+    orders = [(random.Random(seed).sample(hourly, 6), 6) for seed in range(32)] + [(resumed, 0.1 + 1 / 60)]
+    with Server(tmp_path) as server:
+        for number, (minutes, hours) in enumerate(orders):
+            for minute in minutes:
+                span = (minute / 60, (minute + 1) / 60)
+                server.push(Scene(start=START - 12 * 3600).gpu(span, BUSY, f"a{number}/p", f"n{number}"))
+                groups = server.ask("ledger", by="namespace", since="5d")["groups"]
+            [own] = [group for group in groups if group["key"] == f"a{number}"]
+            assert own["hours"]["working"] == pytest.approx(hours, abs=1e-5), minutes
+
+
 @pytest.mark.parametrize("order", itertools.permutations(range(3)))
 def test_a_card_that_was_in_another_machine_is_not_billed_for_the_gap(tmp_path, order):
     stays = [((0, 1), "a/p", "n1"), ((3, 9), "b/q", "n2"), ((12, 13), "a/p", "n1")]
