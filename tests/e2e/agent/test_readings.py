@@ -1,13 +1,12 @@
 """What the agent reads from the cards."""
 import contextlib
-import http.server
 import subprocess
-import threading
 
 import pytest
 from pytest import approx
 
 from support.paths import PEERS, ROOT
+from support.peers import Handler, handling
 from support.scenes import A100, H100, ONE_BLOCK, T4, TRAINING, instance, process, uuid, write_process
 
 
@@ -124,16 +123,14 @@ def test_a_host_engine_that_restarts_is_found_again(agent):
 
 @contextlib.contextmanager
 def exporter(text):
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Page(Handler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
             self.wfile.write(text.encode())
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/metrics"
-        server.shutdown()
+    with handling(Page) as url:
+        yield url + "/metrics"
 
 
 def test_sm_activity_from_an_existing_exporter(agent):

@@ -6,11 +6,9 @@ import os
 import pty
 import ssl
 import subprocess
-import threading
 import urllib.error
 import urllib.parse
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from botocore.auth import SigV4Auth
@@ -44,11 +42,10 @@ def prometheus(tmp_path_factory):
         yield url
 
 
-@contextlib.contextmanager
 def proxy(target, intercept, tls=None):
     """`intercept(request)` may answer with (status, headers, body); else the request goes on."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(peers.Handler):
         def do_GET(self):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             answer = intercept(self)
@@ -65,17 +62,7 @@ def proxy(target, intercept, tls=None):
 
         do_POST = do_GET
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return peers.handling(Handler, tls)
 
 
 def hours(url, *words, **options):

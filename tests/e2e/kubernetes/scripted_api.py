@@ -3,7 +3,8 @@ import contextlib
 import json
 import threading
 import urllib.parse
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support import peers
 
 
 def listing(items, next_page=""):
@@ -16,7 +17,7 @@ def scripted_api(answer, tls=None):
     """Yields its URL. answer(path, query) gives a status and a body, or None for an empty, quiet cluster."""
     closing = threading.Event()
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(peers.Handler):
         def do_GET(self):
             url = urllib.parse.urlsplit(self.path)
             query = dict(urllib.parse.parse_qsl(url.query))
@@ -32,18 +33,8 @@ def scripted_api(answer, tls=None):
                 self.end_headers()
                 self.wfile.write(body.encode())
 
-        def log_message(self, *_):
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+    with peers.handling(Handler, tls) as url:
         try:
-            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+            yield url
         finally:
             closing.set()
-            server.shutdown()

@@ -2,7 +2,6 @@
 import contextlib
 import functools
 import http.client
-import http.server
 import json
 import os
 import pty
@@ -12,14 +11,14 @@ import select
 import socket
 import ssl
 import subprocess
-import threading
 import urllib.parse
 
 import pytest
 
+from support.agent import self_signed
 from support.chromium import CHROMIUM, chromium
 from support.cli import PROGRAM, ask, clean_environment, refusal, run
-from support.peers import running, wait_for
+from support.peers import Handler, handling, running, wait_for
 
 ADMIN = "the-administrators-own-token"
 PASSWORD = "plum tractor seven"
@@ -77,18 +76,12 @@ def serving(folder, access=None, teams=None, tls=None, admin=ADMIN, **options):
         yield Door(greeting[1], folder, tls)
 
 
-@contextlib.contextmanager
 def another_page(markup):
-    class Page(http.server.BaseHTTPRequestHandler):
+    class Page(Handler):
         def do_GET(self):
             self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n" + markup.encode())
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return handling(Page)
 
 
 def until_closed(wire):
@@ -138,10 +131,7 @@ def test_the_link_printed_at_the_start_is_the_only_way_into_a_new_server(tmp_pat
 
 
 def test_tls(tmp_path):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert],
-                   check=True, capture_output=True)
+    cert, key = self_signed(tmp_path)
     access = {"tls": {"cert_file": str(cert), "key_file": str(key)}}
     with serving(tmp_path, access, tls=ssl.create_default_context(cafile=cert)) as door:
         door.add_ada("--role", "operator")

@@ -1,8 +1,6 @@
 """The stores that a server can be given: real ones on loopback, and a proxy to put before them."""
 import contextlib
-import http.server
 import json
-import threading
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -125,11 +123,10 @@ def relay(url, headers, body):
         return reply.status, reply.read()
 
 
-@contextlib.contextmanager
 def proxy(answer, certificate=None):
     """Yields its URL. answer(path, headers, body) gives a status and a body; a GET has the body None."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Handler(peers.Handler):
         def do_GET(self, body=None):
             status, reply = answer(self.path, self.headers, body)
             reply = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
@@ -142,17 +139,7 @@ def proxy(answer, certificate=None):
         def do_POST(self):
             self.do_GET(self.rfile.read(int(self.headers["Content-Length"])))
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if certificate:
-            server.socket = tls_context(certificate).wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return peers.handling(Handler, certificate and tls_context(certificate))
 
 
 def scene(**labels):

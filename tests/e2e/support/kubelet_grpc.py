@@ -5,14 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
+from support import cluster
+
 
 def field(number, *parts):
     """A protobuf field that holds a string or a message."""
-    body = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
-    size, length = len(body), b""
-    while size > 127:
-        size, length = size >> 7, length + bytes([size & 127 | 128])
-    return bytes([number << 3 | 2]) + length + bytes([size]) + body
+    return cluster.field(number, b"".join(part.encode() if isinstance(part, str) else part for part in parts))
 
 
 def fields(message):

@@ -1,8 +1,10 @@
 """Real servers on loopback, each for the length of a `with` block."""
 import contextlib
+import http.server
 import json
 import socket
 import subprocess
+import threading
 import time
 import urllib.parse
 import urllib.request
@@ -50,6 +52,28 @@ def running(command, log, **options):
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def handling(handler, tls=None):
+    """Yields the URL of a server in this process. `handler` is a kind of Handler, and `tls` an SSLContext."""
+
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 @contextlib.contextmanager
