@@ -434,7 +434,9 @@ Result<Arguments> parse_arguments(int count, const char* const* words) {
     out.reply = reply.str();
     return out;
   } catch (const CLI::Error& error) {
-    return invalid(error.what(), "See gputally --help.");
+    return invalid(error.what(), app.get_subcommands().empty()
+                                     ? "Begin with a command, such as audit or serve. See gputally --help."
+                                     : "See gputally --help.");
   }
   if (app.get_subcommands().empty()) {
     out.reply = app.help();

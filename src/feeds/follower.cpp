@@ -37,6 +37,7 @@ class Follower : public Feed {
     GT_TRY(source_.connect({wanted_from_, now}));
     connected_at_ = now;
     if (copied_.to > 0) return {};
+    log_info("Following {}, from {} back.", source_.name(), format_duration(now - wanted_from_));
     copied_ = {now - kOverlap, now - kOverlap};
     return history_.read([&](Archive& archive, Reader&) -> Status {
       GT_ASSIGN(const auto stored, archive.note(note_name()));
@@ -54,6 +55,7 @@ class Follower : public Feed {
     Observations observations;
     ReadLog log;
     GT_ASSIGN(const std::size_t samples, source_.load(when, observations, log));
+    if (forward) tell_of_silence(observations.streams.empty());
     GT_ASSIGN(Tally tally, history_.store(now, observations, forward ? copied_.to : 0));
     for (const std::string& warning : log.warnings)
       warnings_.note(warning, "seen", LogLevel::kWarning, source_.name() + ": " + warning);
@@ -66,12 +68,23 @@ class Follower : public Feed {
     return history_.change(now, [&](Archive& archive) { return archive.set_note(note_name(), bytes); });
   }
 
+  void tell_of_silence(bool silent) {
+    if (std::exchange(silent_, silent) == silent) return;
+    if (silent) {
+      log_warning("{} has no recent GPU metrics. Check any --match, and that it scrapes a GPU exporter.",
+                  source_.name());
+    } else {
+      log_info("{} has GPU metrics now.", source_.name());
+    }
+  }
+
   History& history_;
   FeedBoard& board_;
   FollowOptions options_;
   PrometheusSource source_;
   ChangeLog warnings_;
   Interval copied_;
+  bool silent_ = false;
   Millis wanted_from_ = 0;
   Millis connected_at_ = 0;
   Millis length_ = 15 * kMinute;

@@ -3,6 +3,7 @@
 #include "api/paging.h"
 #include "api/replies.h"
 #include "base/clock.h"
+#include "render/content.h"
 #include "render/json.h"
 #include "render/present.h"
 #include "server/rendered.h"
@@ -60,6 +61,11 @@ Result<Reply> answer(const Services& services, const Call& call, bool judged) {
   if (how.format == "csv") GT_TRY(view.require_final(window));
   // The page's chart over time needs each hour, which the sums do not give.
   GT_ASSIGN(const Audit audit, judged || how.format == "html" ? view.audit(window, by) : view.report(window, by));
+  if (!words.empty() && nothing_recorded(audit.report) && call.principal.sees_all()) {
+    return fail(ErrorKind::kNotFound,
+                fmt::format("nothing is recorded {}, so no condition can be judged", from_to(window)),
+                "Check the window, and the server's sources.");
+  }
   if (how.format == "html") return html_reply(present(audit, how));
   Reply reply = how.format == "json" ? json_text_reply((judged ? audit_json(audit) : report_json(audit)).dump())
                                      : text_reply(how.format, present(audit, how), "gputally");

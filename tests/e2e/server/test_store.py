@@ -222,3 +222,10 @@ def test_a_config_in_a_pipe_counts_as_one_in_a_file(tmp_path):
     report = ask("report", "--data", data, "--by", "team")
     assert [(row["key"], row["cost"]) for row in report["groups"] if row["allocated_hours"]] == [("vision", 7)]
     assert "label_squad" in run("rules", "export", "--config", "/dev/stdin", stdin=config).stdout
+
+
+def test_an_audit_of_nothing_gives_no_clean_bill(tmp_path):
+    with Server(tmp_path) as server:
+        said = run("audit", "--data", server.data).stdout
+        assert "nothing can be judged" in said and "sound" not in said and "No ongoing waste" not in said
+        assert "no condition can be judged" in refusal("audit", "--data", server.data, "--fail-on", "error")
