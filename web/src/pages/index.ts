@@ -18,7 +18,7 @@ import { Quotas } from "./plan/Quotas";
 import { Account } from "./settings/Account";
 import { Changes } from "./settings/Changes";
 import { Channels } from "./settings/Channels";
-import { Sources } from "./settings/Connect";
+import { Sources } from "./settings/Sources";
 import { Tokens } from "./settings/Tokens";
 import { Users } from "./settings/Users";
 import { Team } from "./team/Team";

@@ -1,10 +1,10 @@
 import { useMemo } from "react";
 import { FRESH, useApi, type Reply } from "../api/client";
+import { unpack } from "../api/map";
 import { presentIn, Swatch } from "../charts/states";
 import { amount } from "../lib/format";
 import type { Subject } from "../lib/links";
 import type { ByState } from "../lib/states";
-import { unpack } from "../pages/fleet/model";
 import { Term } from "../ui/Tip";
 
 const keyOf = ({ cluster, namespace, workload }: Subject) => JSON.stringify([cluster, namespace, workload]);

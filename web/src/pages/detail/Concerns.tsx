@@ -1,5 +1,6 @@
 import { AlertDetails, type Alert } from "../../parts/alerts";
-import { FindingDetails, findingKey, type Findings } from "../../parts/findings";
+import { FindingDetails } from "../../parts/findings";
+import { findingKey, type Findings } from "../../parts/useFindings";
 import { Card } from "../../ui/basics";
 
 /** What is wrong with the page's subject now. An alert that tells of a finding is shown with it, not twice. */

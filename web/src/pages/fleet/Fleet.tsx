@@ -1,5 +1,6 @@
 import { useDeferredValue, useMemo } from "react";
 import { FRESH, useApi } from "../../api/client";
+import { unpack, type MapNode } from "../../api/map";
 import { useFleet, useMe } from "../../api/me";
 import { Swatch } from "../../charts/states";
 import { amount, capitalized, distinct, shortModel } from "../../lib/format";
@@ -12,7 +13,7 @@ import { Button, Card } from "../../ui/basics";
 import { Filter, Search, Segments } from "../../ui/form";
 import { Meaning, Term, tip } from "../../ui/Tip";
 import { FleetMap } from "./FleetMap";
-import { COLOURINGS, countStates, HEAT, matcher, teamColors, unpack, type Colouring, type MapNode } from "./model";
+import { COLOURINGS, countStates, HEAT, matcher, teamColors, type Colouring } from "./model";
 
 // A large fleet's map is a large reply, so it is asked for less often.
 const NODES_A_SECOND = 150;

@@ -1,4 +1,5 @@
 import { memo, useMemo } from "react";
+import type { MapNode } from "../../api/map";
 import { StateBar } from "../../charts/states";
 import { amount, byName, counted, distinct, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
@@ -11,7 +12,7 @@ import { Icon } from "../../ui/Icon";
 import { Link } from "../../ui/Link";
 import { Term, tip } from "../../ui/Tip";
 import { GpuTip, nameOfGpu } from "./GpuTip";
-import { countStates, DARK_HEAT, figureOn, nodeKey, paint, type Look, type MapNode, type Matches } from "./model";
+import { countStates, DARK_HEAT, figureOn, nodeKey, paint, type Look, type Matches } from "./model";
 import { Mosaic, pitchFor } from "./Mosaic";
 
 // Beyond this many nodes each gets less room.

@@ -1,9 +1,9 @@
+import type { Gpu, MapNode } from "../../api/map";
 import { Swatch } from "../../charts/states";
 import { celsius, percent, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { gpuName, subjectName } from "../../lib/links";
 import { Pairs } from "../../ui/Tip";
-import type { Gpu, MapNode } from "./model";
 
 export const nameOfGpu = (gpu: Gpu) =>
   gpu.device === null ? "A GPU that nothing reports" : gpuName(gpu.device, gpu.instance);

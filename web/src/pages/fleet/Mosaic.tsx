@@ -1,5 +1,6 @@
 // A large fleet's nodes as small blocks on a canvas.
 import { memo, useLayoutEffect, useMemo, useRef, useState, type MouseEvent } from "react";
+import type { MapNode } from "../../api/map";
 import { colorOf } from "../../charts/draw";
 import { counted } from "../../lib/format";
 import { nodeHref } from "../../lib/links";
@@ -9,7 +10,7 @@ import { navigate } from "../../lib/url";
 import { SEVERITIES, type Alert } from "../../parts/alerts";
 import { hideTip, showTip } from "../../ui/Tip";
 import { GpuTip } from "./GpuTip";
-import { nodeKey, paint, type Look, type MapNode } from "./model";
+import { nodeKey, paint, type Look } from "./model";
 
 const GAP = 3;
 // A browser limits the size of a canvas.

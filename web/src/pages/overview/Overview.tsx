@@ -5,19 +5,20 @@ import { amount, counted, money, percent } from "../../lib/format";
 import { useChosenRange, useRange } from "../../lib/range";
 import { hrefOf } from "../../lib/url";
 import { AlertCount } from "../../parts/alerts";
-import { ReclaimableStat, TopFindings, useFindings } from "../../parts/findings";
+import { ReclaimableStat, TopFindings } from "../../parts/findings";
 import { UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
 import { FreeGpus, usePending } from "../../parts/present";
 import { Shift, useEarlier } from "../../parts/Shift";
 import { PoolSlos } from "../../parts/slos";
 import { OverTime } from "../../parts/timeline";
 import { Trust } from "../../parts/Trust";
+import { useFindings } from "../../parts/useFindings";
 import { Page } from "../../shell/Page";
 import { Async, Empty, Loading, Problem } from "../../ui/Async";
 import { Card, MoreLink, Stat } from "../../ui/basics";
 import { Link } from "../../ui/Link";
 import { Term } from "../../ui/Tip";
-import { FirstRun } from "../settings/Connect";
+import { FirstRun } from "./FirstRun";
 import { Funnel } from "./Funnel";
 
 function RightNow() {
@@ -156,5 +157,5 @@ function Figures() {
 export function Overview() {
   const empty = useFleet().data?.nodes === 0;
   const status = useApi("status", undefined, { fresh: FRESH.present, enabled: empty });
-  return empty && status.data?.ledger === null ? <FirstRun /> : <Figures />;
+  return empty && status.data?.ledger === null ? <FirstRun status={status.data} /> : <Figures />;
 }

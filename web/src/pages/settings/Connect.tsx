@@ -1,17 +1,10 @@
 import type { ReactNode } from "react";
-import { FRESH, useApi, type Schemas } from "../../api/client";
 import { useMe } from "../../api/me";
-import { ago, amount, bytes, counted, span } from "../../lib/format";
 import { useChoice } from "../../lib/url";
-import { Page } from "../../shell/Page";
-import { Async } from "../../ui/Async";
-import { Badge, Button, Card, Notice, Stat } from "../../ui/basics";
+import { Button, Card } from "../../ui/basics";
 import { Code } from "../../ui/Code";
 import { openDialog } from "../../ui/Dialog";
 import { Segments } from "../../ui/form";
-import { Table } from "../../ui/Table";
-import { Pairs } from "../../ui/Tip";
-import { SettingsPage } from "./SettingsPage";
 import { NewTokenDialog } from "./Tokens";
 
 const WAYS = ["prometheus", "agent", "write", "kubernetes", "local"] as const;
@@ -21,17 +14,6 @@ const WAY_NAMES = {
   write: "Remote write",
   kubernetes: "Kubernetes",
   local: "This machine",
-};
-
-const DROPPED: Record<string, string> = {
-  unrelated: "Not about GPUs, and not needed",
-  bad_labels: "With invalid labels",
-  bad_line: "In a line that could not be read",
-  wrong_cluster: "For a cluster that their token may not write to",
-  future: "Dated in the future",
-  too_old: "Older than samples are kept",
-  sealed: "For an hour that is sealed",
-  series_limit: "Beyond the limit on series",
 };
 
 function TokenStep() {
@@ -99,7 +81,7 @@ function waysToConnect(): Record<(typeof WAYS)[number], { when: string; steps: R
   };
 }
 
-function Connect() {
+export function Connect() {
   const [way, setWay] = useChoice("way", WAYS);
   const { when, steps } = waysToConnect()[way];
   return (
@@ -124,102 +106,5 @@ function Connect() {
         ))}
       </ol>
     </Card>
-  );
-}
-
-function SourceList({ status }: { status: Schemas["Status"] }) {
-  // The server lists its own background work too, which matters only when it fails.
-  const sources = status.sources.filter((it) => it.error ?? !["store", "alerts", "config"].includes(it.kind));
-  if (sources.length === 0) return null;
-  return (
-    <Card title="Sources" note="Those that this server reads. Senders of remote write are not listed.">
-      <Table
-        label="Sources"
-        rows={sources.sort((a, b) => Number(Boolean(b.error)) - Number(Boolean(a.error)))}
-        columns={[
-          {
-            title: "Source",
-            cell: (it) => (
-              <>
-                {it.name}
-                <div className="soft small">{it.kind}</div>
-              </>
-            ),
-          },
-          {
-            title: "Health",
-            cell: (it) =>
-              it.error ? (
-                <>
-                  <Badge tone="bad">Failing</Badge> {it.error}
-                </>
-              ) : (
-                <Badge tone="good">Answering</Badge>
-              ),
-          },
-          { title: "Last read", kind: "figure", cell: (it) => (it.last_success ? ago(it.last_success) : "Never") },
-        ]}
-      />
-    </Card>
-  );
-}
-
-const useStatus = () => useApi("status", undefined, { fresh: FRESH.present });
-
-export function FirstRun() {
-  const status = useStatus().data;
-  return (
-    <Page
-      title="Welcome to gputally"
-      about="Nothing is recorded yet. This page gives way to the overview when the first samples arrive."
-    >
-      <div className="stack readable">
-        {status && <SourceList status={status} />}
-        <Connect />
-        <Card
-          title="Or look around first"
-          note="A simulated fleet with a month of history, on a second server. It never mixes with real data."
-        >
-          <Code>gputally serve --demo --listen 127.0.0.1:9481</Code>
-        </Card>
-      </div>
-    </Page>
-  );
-}
-
-export function Sources() {
-  return (
-    <SettingsPage about="Where the samples come from, and whether they arrive.">
-      <Async query={useStatus()}>
-        {(status) => {
-          const dropped = Object.entries(status.dropped_samples).filter(([, count]) => count > 0);
-          return (
-            <>
-              {status.refusing_writes && (
-                <Notice tone="bad">
-                  <strong>Writes are being refused:</strong> {status.refusing_writes}
-                </Notice>
-              )}
-              <div className="grid stats">
-                <Stat label="Samples accepted" value={amount(status.accepted_samples)}>
-                  Since the start; {counted(status.active_series, "series", "series")} active
-                </Stat>
-                <Stat label="On disk" value={bytes(status.database_bytes + status.journal_bytes)}>
-                  {status.ledger ? span(status.ledger) : "Nothing is recorded yet"}
-                </Stat>
-                <Stat label="Version" value={status.version} />
-              </div>
-              <SourceList status={status} />
-              {dropped.length > 0 && (
-                <Card title="Samples dropped" note="By reason, since the start.">
-                  <Pairs rows={dropped.map(([reason, count]) => [DROPPED[reason] ?? reason, amount(count)])} />
-                </Card>
-              )}
-            </>
-          );
-        }}
-      </Async>
-      <Connect />
-    </SettingsPage>
   );
 }

@@ -6,18 +6,12 @@ import { distinct } from "../../lib/format";
 import { UNATTRIBUTED } from "../../lib/links";
 import { useChosenRange, useRange } from "../../lib/range";
 import { hrefOf, useParam } from "../../lib/url";
-import {
-  FindingDetails,
-  findingKey,
-  NoFindings,
-  ReclaimableStat,
-  useFindings,
-  type Findings,
-} from "../../parts/findings";
+import { FindingDetails, NoFindings, ReclaimableStat } from "../../parts/findings";
 import { CostStat, ledgerColumns, UtilizationStats, usesListPrices, WastedStat } from "../../parts/ledger";
 import { FreeGpus, Waiting } from "../../parts/present";
 import { OverTime } from "../../parts/timeline";
 import { Trust } from "../../parts/Trust";
+import { findingKey, useFindings, type Findings } from "../../parts/useFindings";
 import { Page } from "../../shell/Page";
 import { Async, Problem } from "../../ui/Async";
 import { Card, MoreLink } from "../../ui/basics";

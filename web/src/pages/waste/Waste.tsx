@@ -5,16 +5,10 @@ import { nameOf } from "../../lib/glossary";
 import { subjectName } from "../../lib/links";
 import { useRange } from "../../lib/range";
 import { useChoice, useParam } from "../../lib/url";
-import {
-  FindingDetails,
-  findingKey,
-  NoFindings,
-  ReclaimableStat,
-  useFindings,
-  type Finding,
-} from "../../parts/findings";
+import { FindingDetails, NoFindings, ReclaimableStat } from "../../parts/findings";
 import { usesListPrices, WastedStat } from "../../parts/ledger";
 import { Trust } from "../../parts/Trust";
+import { findingKey, useFindings, type Finding } from "../../parts/useFindings";
 import { Page } from "../../shell/Page";
 import { Async, Empty } from "../../ui/Async";
 import { Card, DownloadLink, Stat } from "../../ui/basics";
