@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { across, gapsOf, mean, valueTicks } from "../src/charts/scales";
 import { amount, duration, money, percent, percentAgainst } from "../src/lib/format";
 import { withTerms } from "../src/lib/glossary";
+import { searchFor } from "../src/lib/search";
 import { covers } from "../src/pages/alerts/filter";
 
 test("what is unknown or tiny never reads as zero", () => {
@@ -28,6 +29,12 @@ test("terms are found in the server's words, but not in a name", () => {
   const pieces = withTerms(text);
   expect(pieces.flatMap(({ term }) => term ?? [])).toEqual(["residency", "smActive", "mig"]);
   expect(pieces.map(({ piece }) => piece).join("")).toBe(text);
+});
+
+test("a search needs each of its words, in any order and case", () => {
+  const finds = (search: string) => searchFor(search)("vision/Notebook", null, "ada");
+  expect(["", " ", "ADA note", "vision/n"].map(finds)).toEqual([true, true, true, true]);
+  expect(["ada speech", "null", "bookada"].map(finds)).toEqual([false, false, false]);
 });
 
 test("a gap is where no line has a value, and a mean leaves out what is missing", () => {

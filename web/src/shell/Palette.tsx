@@ -2,6 +2,7 @@ import { useEffect, useMemo, useState, type KeyboardEvent } from "react";
 import { FRESH, useApi } from "../api/client";
 import { useMe } from "../api/me";
 import { nodeHref, subjectName, workloadHref } from "../lib/links";
+import { searchFor } from "../lib/search";
 import { hrefOf, navigate } from "../lib/url";
 import { closeDialog, Dialog, dialogIsOpen, openDialog } from "../ui/Dialog";
 import { Input } from "../ui/form";
@@ -36,9 +37,9 @@ function usePlaces(): Place[] {
 function Palette() {
   const [text, setText] = useState("");
   const [cursor, setCursor] = useState(0);
-  const words = text.toLowerCase().split(/\s+/);
+  const finds = searchFor(text);
   const found = usePlaces()
-    .filter(({ name, kind }) => (text ? words.every((word) => name.toLowerCase().includes(word)) : kind === "Page"))
+    .filter(({ name, kind }) => (text ? finds(name) : kind === "Page"))
     .slice(0, MOST_SHOWN);
   const onKeyDown = (event: KeyboardEvent) => {
     const move = { ArrowDown: 1, ArrowUp: found.length - 1 }[event.key];

@@ -3,6 +3,7 @@ import { useApi, WHOLE_LIST } from "../../api/client";
 import { useMe } from "../../api/me";
 import { amount, clock, distinct, duration, moment, money, now, secondsOf } from "../../lib/format";
 import { useRange } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { useChoice, useLocation, useParam } from "../../lib/url";
 import {
   AlertDetails,
@@ -34,11 +35,9 @@ const listOf = (alert: Alert) =>
 /** The team and the rule are the server's to filter by, so that they reach beyond what one reply holds. */
 function useFilters() {
   const { team, rule, severity, q = "" } = useLocation().query;
-  const words = q.toLowerCase().split(/\s+/);
-  const matches = (alert: Alert) => {
-    const text = [alert.summary, alert.rule, alert.user, alert.owner, ...alert.nodes].join(" ").toLowerCase();
-    return (!severity || alert.severity === severity) && words.every((word) => text.includes(word));
-  };
+  const matches = (alert: Alert) =>
+    (!severity || alert.severity === severity) &&
+    searchFor(q)(alert.summary, alert.rule, alert.user, alert.owner, ...alert.nodes);
   return { asked: { team, rule }, matches, filtered: [team, rule, severity, q].some(Boolean) };
 }
 

@@ -1,6 +1,7 @@
 import { request, useChange } from "../../api/client";
 import { useMe } from "../../api/me";
 import { amount, byName } from "../../lib/format";
+import { searchFor } from "../../lib/search";
 import { hrefOf, useParam } from "../../lib/url";
 import { ALERT_LISTS, Severity } from "../../parts/alerts";
 import { Async, Empty, Problem } from "../../ui/Async";
@@ -73,7 +74,7 @@ function RuleItem({ rule }: { rule: Rule }) {
 export function Rules() {
   const { operator } = useMe();
   const [search, setSearch] = useParam("q");
-  const matches = (rule: Rule) => `${rule.name} ${rule.sentence}`.toLowerCase().includes(search.trim().toLowerCase());
+  const matches = (rule: Rule) => searchFor(search)(rule.name, rule.sentence);
   return (
     <AlertsPage
       about={`When an alert fires${operator ? "" : " for your teams"}. Open a rule to see what it would have done.`}

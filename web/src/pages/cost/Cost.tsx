@@ -5,6 +5,7 @@ import { presentIn, StateLegend, Swatch } from "../../charts/states";
 import { amount, byName, capitalized, compact, duration, money, percent, shortModel, sum } from "../../lib/format";
 import { nodeHref, UNATTRIBUTED, workloadHref } from "../../lib/links";
 import { useRange, type Range } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { hoursOf, hue, isEmpty, OTHER_HUE } from "../../lib/states";
 import { hrefOf, useChoice, useParam } from "../../lib/url";
 import { CostStat, ledgerColumns, usesListPrices, WastedStat } from "../../parts/ledger";
@@ -100,9 +101,7 @@ function Breakdown({ ledger, search }: { ledger: Schemas["Ledger"]; search: stri
     <>
       <Table
         label={`Cost by ${by}`}
-        rows={groups.filter((row) =>
-          `${row.namespace ?? ""}/${row.key}`.toLowerCase().includes(search.trim().toLowerCase()),
-        )}
+        rows={groups.filter((row) => searchFor(search)(`${row.namespace ?? ""}/${row.key}`))}
         total={shownTotal}
         order={{ title: "Cost", descending: true }}
         columns={[

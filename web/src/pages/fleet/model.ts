@@ -2,6 +2,7 @@
 import type { Gpu, MapNode } from "../../api/map";
 import { byName } from "../../lib/format";
 import { subjectName } from "../../lib/links";
+import { searchFor } from "../../lib/search";
 import { hue, HUES, OTHER_HUE, type ByState, type State } from "../../lib/states";
 
 export interface Filters {
@@ -15,15 +16,14 @@ export interface Filters {
 
 /** Each word of a search has to be in the node's name, pool or model, or in a holder's. */
 export function matcher({ search, cluster, pool, model, team, state }: Filters) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const finds = searchFor(search);
   return (node: MapNode, gpu: Gpu) => {
     if ((cluster && node.cluster !== cluster) || (pool && node.pool !== pool)) return false;
     if ((model && (node.model ?? "(unknown)") !== model) || (state && gpu.state !== state)) return false;
     if (team && !gpu.holders.some((holder) => holder.team === team)) return false;
-    if (words.length === 0) return true;
+    if (!search) return true;
     const names = gpu.holders.flatMap((holder) => [subjectName(holder), holder.team, holder.user]);
-    const text = [node.name, node.pool, node.model, ...names].join("\n").toLowerCase();
-    return words.every((word) => text.includes(word));
+    return finds(node.name, node.pool, node.model, ...names);
   };
 }
 export type Matches = ReturnType<typeof matcher>;

@@ -2,6 +2,7 @@ import { useApi, WHOLE_LIST, type Schemas } from "../../api/client";
 import { amount } from "../../lib/format";
 import { subjectName, workloadHref, type Subject } from "../../lib/links";
 import { useChosenRange, useRange } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { useParam } from "../../lib/url";
 import { Held, useHoldings } from "../../parts/holdings";
 import { ledgerColumns } from "../../parts/ledger";
@@ -41,9 +42,7 @@ export function Workloads({ team, currency }: { team: string; currency: string }
       <Async query={list} height={240}>
         {({ workloads, next_cursor: more }) => {
           const rows = workloads
-            .filter((each) =>
-              `${subjectName(each)} ${each.user ?? ""}`.toLowerCase().includes(search.trim().toLowerCase()),
-            )
+            .filter((each) => searchFor(search)(subjectName(each), each.user))
             .sort((a, b) => running(b) - running(a) || b.ledger.priced_cost - a.ledger.priced_cost);
           if (rows.length === 0)
             return <Empty title={search ? "No workload matches" : "No workload held a GPU in this range"} />;

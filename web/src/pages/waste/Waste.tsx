@@ -4,6 +4,7 @@ import { amount, distinct } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { subjectName } from "../../lib/links";
 import { useRange } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { useChoice, useParam } from "../../lib/url";
 import { FindingDetails, NoFindings, ReclaimableStat } from "../../parts/findings";
 import { usesListPrices, WastedStat } from "../../parts/ledger";
@@ -48,8 +49,7 @@ export function Waste() {
   const findings = useFindings(range, (each) => !team || each.team === team, { row: total });
   const all = findings.audit.data?.findings ?? [];
   const matches = (each: Finding) =>
-    (!kind || each.kind === kind) &&
-    [subjectName(each), each.user, ...each.nodes].join(" ").toLowerCase().includes(search.trim().toLowerCase());
+    (!kind || each.kind === kind) && searchFor(search)(subjectName(each), each.user, ...each.nodes);
   const shown = findings[list].filter(matches);
   const kinds = [...new Set(all.map((each) => each.kind))].map((each) => [each, nameOf(each)] as const);
   const lists = LISTS.map(
