@@ -18,7 +18,7 @@ type Place<O, In extends string> = O extends { parameters: { [K in In]?: infer V
   : unknown;
 
 export type Reply<P extends PathOf<M>, M extends Method = "get"> = Success<Operation<M, P>>;
-export type Body<P extends PathOf<M>, M extends Method = "post"> =
+type Body<P extends PathOf<M>, M extends Method = "post"> =
   Operation<M, P> extends { requestBody?: infer B } ? Json<NonNullable<B>> : undefined;
 /** Those of the path and of the query, together. */
 export type Params<P extends PathOf<M>, M extends Method = "get"> = Place<Operation<M, P>, "query"> &

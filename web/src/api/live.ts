@@ -2,7 +2,7 @@ import { createStore } from "../lib/store";
 import { apiUrl, queries, request, type Schemas } from "./client";
 
 /** `stale`: the stream is open and has stopped talking, as behind a proxy that buffers. */
-export type Connection = "connecting" | "live" | "stale" | "disconnected";
+type Connection = "connecting" | "live" | "stale" | "disconnected";
 
 export const connection = createStore<Connection>("connecting");
 /** When the server was last heard, by this browser's clock. */

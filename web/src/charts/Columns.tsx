@@ -4,7 +4,7 @@ import { useWidth } from "../lib/hooks";
 import { hideTip, showTip, tip } from "../ui/Tip";
 import { tickName, timeTicks, valueTicks } from "./scales";
 
-export interface Stack {
+interface Stack {
   window: { from: string; to: string };
   /** From the bottom up. */
   parts: { value: number; className?: string; color?: string }[];

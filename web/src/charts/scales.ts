@@ -1,4 +1,4 @@
-import { clock, day, DAY, HOUR, MINUTE } from "../lib/format";
+import { clock, day, DAY, HOUR, MINUTE, sum } from "../lib/format";
 
 /** Round values from 0 to `largest` or a little above. */
 export function valueTicks(largest: number, most = 4): number[] {
@@ -48,4 +48,4 @@ export function across(lines: (number | null)[][], combine: (values: number[]) =
   });
 }
 
-export const mean = (values: number[]) => values.reduce((total, value) => total + value, 0) / values.length;
+export const mean = (values: number[]) => sum(values) / values.length;

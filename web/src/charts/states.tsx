@@ -18,14 +18,21 @@ export function StateName({ state }: { state: State }) {
   );
 }
 
+/** For a tip, in which nothing can be pointed at. */
+export function PlainStateName({ state }: { state: State }) {
+  return (
+    <span className="named">
+      <Swatch state={state} />
+      {nameOf(state)}
+    </span>
+  );
+}
+
 export const presentIn = (values: ByState) => STATES.filter((state) => (values[state] ?? 0) > 1e-6);
 
 export function StatePairs({ values, unit }: { values: ByState; unit: string }) {
   const line = (state: State): [ReactNode, ReactNode] => [
-    <span key={state} className="named">
-      <Swatch state={state} />
-      {nameOf(state)}
-    </span>,
+    <PlainStateName key={state} state={state} />,
     `${amount(values[state])} ${unit} · ${percent((values[state] ?? 0) / totalOf(values))}`,
   ];
   return <Pairs rows={presentIn(values).map(line)} />;

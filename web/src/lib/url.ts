@@ -1,7 +1,7 @@
 import { useMemo } from "react";
 import { createStore } from "./store";
 
-export type Query = Record<string, string | number | null | undefined>;
+type Query = Record<string, string | number | null | undefined>;
 
 const address = createStore(location.href);
 addEventListener("popstate", () => address.set(location.href));

@@ -89,7 +89,7 @@ function SilenceDialog({ alert }: { alert: Alert }) {
       title={`Silence ${alertSubject(alert)}`}
       verb="Silence"
       change={() => request("post", "silences", { body: { alert: alert.id, for: length, reason } })}
-      affects={[...ALERT_LISTS]}
+      affects={ALERT_LISTS}
       done="Silenced."
     >
       <p className="soft">
@@ -109,7 +109,7 @@ function AcknowledgeDialog({ alert }: { alert: Alert }) {
       title={`Acknowledge ${alertSubject(alert)}`}
       verb="Acknowledge"
       change={() => request("post", "alerts/{id}/acknowledgement", { params: { id: alert.id }, body: { note } })}
-      affects={[...ALERT_LISTS]}
+      affects={ALERT_LISTS}
       done="Acknowledged."
     >
       <p className="soft">Others see that you are dealing with it, and its reminders stop until it is resolved.</p>
@@ -127,7 +127,7 @@ export function AlertActions({ alert }: { alert: Alert }) {
       {acknowledged ? (
         <Action
           change={() => request("delete", "alerts/{id}/acknowledgement", { params: { id } })}
-          affects={[...ALERT_LISTS]}
+          affects={ALERT_LISTS}
           done="It is no longer acknowledged."
         >
           Unacknowledge
@@ -154,7 +154,7 @@ export function EndSilence({ id, children }: { id: string; children: string }) {
   return (
     <Action
       change={() => request("delete", "silences/{id}", { params: { id } })}
-      affects={[...ALERT_LISTS]}
+      affects={ALERT_LISTS}
       done="The silence has ended."
     >
       {children}

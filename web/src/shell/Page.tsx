@@ -20,7 +20,7 @@ interface PageProps {
   range?: Range;
   actions?: ReactNode;
   /** Paths, each with its name. */
-  tabs?: (readonly [string, string] | false)[];
+  tabs?: readonly (readonly [string, string] | false)[];
   children: ReactNode;
 }
 

@@ -1,6 +1,6 @@
 import type { IconName } from "../ui/Icon";
 
-export interface Section {
+interface Section {
   path: string;
   name: string;
   icon: IconName;

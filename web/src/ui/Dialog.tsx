@@ -64,7 +64,7 @@ interface FormDialogProps<T> {
   verb: string;
   danger?: boolean;
   change: () => Promise<T>;
-  affects: Parameters<typeof useChange>[1][];
+  affects: readonly Parameters<typeof useChange>[1][];
   /** What to say afterwards, or the dialog to show next. */
   done: string | ((result: T) => ReactNode);
   children: ReactNode;

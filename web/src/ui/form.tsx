@@ -1,4 +1,5 @@
 import { useId, type ComponentProps, type ReactNode } from "react";
+import { capitalized } from "../lib/format";
 import { Icon } from "./Icon";
 import { Link } from "./Link";
 
@@ -6,6 +7,10 @@ import { Link } from "./Link";
 export type Options<T extends string> = readonly (T | readonly [T, string])[];
 const named = <T extends string>(options: Options<T>) =>
   options.map((option): readonly [T, string] => (typeof option === "string" ? [option, option] : option));
+
+/** For values that are their own names but for the capital. */
+export const capitalizedOptions = <T extends string>(values: readonly T[]): Options<T> =>
+  values.map((value) => [value, capitalized(value)] as const);
 
 interface Labelled {
   label: string;

@@ -2,7 +2,7 @@
 type Labels = Record<string, string>;
 type Sample = [name: string, labels: Labels, value: number];
 
-export const HABITS = {
+const HABITS = {
   free: { util: 0, sm: 0, memory: 0 },
   idle: { util: 0, sm: 0, memory: 448 },
   busy: { util: 98, sm: 0.8, memory: 14_000 },

@@ -9,5 +9,5 @@ const TABS = [
 ] as const;
 
 export function AlertsPage(props: Omit<ComponentProps<typeof Page>, "title" | "tabs">) {
-  return <Page title="Alerts" tabs={[...TABS]} {...props} />;
+  return <Page title="Alerts" tabs={TABS} {...props} />;
 }

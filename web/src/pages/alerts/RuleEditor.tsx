@@ -34,7 +34,7 @@ function RemoveDialog({ name }: { name: string }) {
       verb="Remove"
       danger
       change={() => request("delete", "rules/{name}", { params: { name } }).then(() => navigate(RULES))}
-      affects={[...ALERT_LISTS]}
+      affects={ALERT_LISTS}
       done="The rule is removed."
     >
       <p>Its open alerts are resolved. A built-in rule goes back to how it first was.</p>

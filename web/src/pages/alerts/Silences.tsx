@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { FRESH, request, useApi, WHOLE_LIST, type Schemas } from "../../api/client";
-import { capitalized, moment, secondsOf } from "../../lib/format";
+import { capitalized, counted, moment, secondsOf } from "../../lib/format";
 import { instant } from "../../lib/range";
 import { ALERT_LISTS, EndSilence, LENGTHS, useAlerts } from "../../parts/alerts";
 import { Async, Empty } from "../../ui/Async";
@@ -24,7 +24,7 @@ function NewSilence() {
     return request("post", "silences", { body: { match: filterOf(clauses), from, for: length, reason } });
   };
   return (
-    <FormDialog title="New silence" verb="Silence" change={save} affects={[...ALERT_LISTS]} done="Silenced.">
+    <FormDialog title="New silence" verb="Silence" change={save} affects={ALERT_LISTS} done="Silenced.">
       <div className="stack tight">
         <Clauses lead="Alerts of" clauses={clauses} onChange={setClauses} traits={SILENCE_TRAITS} />
         <div className="row apart">
@@ -58,7 +58,7 @@ function Silence({ silence, muting }: { silence: Schemas["Silence"]; muting?: nu
             `by ${silence.by}`,
             state === "scheduled" && `from ${moment(from)}`,
             `${state === "expired" ? "ended" : "until"} ${moment(until)}`,
-            state === "active" && muting !== undefined && `mutes ${muting} open alert${muting === 1 ? "" : "s"}`,
+            state === "active" && muting !== undefined && `mutes ${counted(muting, "open alert")}`,
           ]}
         />
       </div>

@@ -71,7 +71,7 @@ export const ruleHref = ({ name }: Pick<Rule, "name">) => hrefOf("alerts/rule", 
 /** The API writes a whole share as "100%". */
 export const levelOf = (given: unknown) => (given === "100%" ? 1 : typeof given === "number" ? given : null);
 
-export const clausesOf = (filter: Schemas["Filter"]): Clause[] =>
+const clausesOf = (filter: Schemas["Filter"]): Clause[] =>
   Object.entries(filter).map(([trait, values]) => ({ trait: trait as Trait, values: values.join(", ") }));
 
 export function filterOf(clauses: Clause[]): Schemas["Filter"] {

@@ -13,7 +13,7 @@ import { remarks } from "../../parts/Remarks";
 import { NothingRecorded } from "../../parts/timeline";
 import { Async } from "../../ui/Async";
 import { Badge, Card, DownloadLink, Figure, Notice, Stat } from "../../ui/basics";
-import { Search, Segments } from "../../ui/form";
+import { capitalizedOptions, Search, Segments } from "../../ui/form";
 import { Link } from "../../ui/Link";
 import { Table } from "../../ui/Table";
 import { Pairs, Term } from "../../ui/Tip";
@@ -192,12 +192,7 @@ export function Cost() {
       )}
       <div className="row">
         <span className="soft small">Group by</span>
-        <Segments
-          label="Group by"
-          value={by}
-          onChange={setBy}
-          options={GROUPINGS.map((each) => [each, capitalized(each)] as const)}
-        />
+        <Segments label="Group by" value={by} onChange={setBy} options={capitalizedOptions(GROUPINGS)} />
       </div>
       <Card title={`Over time, by ${by}`}>
         <Async query={timeline} height={240}>

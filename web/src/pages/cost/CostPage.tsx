@@ -9,5 +9,5 @@ const TABS = [
 ] as const;
 
 export function CostPage(props: Omit<ComponentProps<typeof Page>, "title" | "tabs">) {
-  return <Page title="Cost and SLOs" tabs={[...TABS]} {...props} />;
+  return <Page title="Cost and SLOs" tabs={TABS} {...props} />;
 }

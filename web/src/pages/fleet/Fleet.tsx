@@ -3,14 +3,14 @@ import { FRESH, useApi } from "../../api/client";
 import { unpack, type MapNode } from "../../api/map";
 import { useFleet, useMe } from "../../api/me";
 import { Swatch } from "../../charts/states";
-import { amount, capitalized, distinct, shortModel } from "../../lib/format";
+import { amount, distinct, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { HUES, OTHER_HUE, STATES, type ByState } from "../../lib/states";
 import { navigate, setQuery, useChoice, useLocation, useParam } from "../../lib/url";
 import { Page } from "../../shell/Page";
 import { Async, Empty } from "../../ui/Async";
 import { Button, Card } from "../../ui/basics";
-import { Filter, Search, Segments } from "../../ui/form";
+import { capitalizedOptions, Filter, Search, Segments } from "../../ui/form";
 import { Meaning, Term, tip } from "../../ui/Tip";
 import { FleetMap } from "./FleetMap";
 import { COLOURINGS, countStates, HEAT, matcher, teamColors, type Colouring } from "./model";
@@ -122,12 +122,7 @@ function Filtered({ nodes }: { nodes: MapNode[] }) {
         </div>
         <div className="row">
           <span className="soft small">Colour by</span>
-          <Segments
-            label="Colour by"
-            value={by}
-            onChange={setBy}
-            options={COLOURINGS.map((each) => [each, capitalized(each)] as const)}
-          />
+          <Segments label="Colour by" value={by} onChange={setBy} options={capitalizedOptions(COLOURINGS)} />
         </div>
       </div>
       <div className="row apart">

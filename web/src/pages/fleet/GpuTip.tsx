@@ -1,5 +1,5 @@
 import type { Gpu, MapNode } from "../../api/map";
-import { Swatch } from "../../charts/states";
+import { PlainStateName } from "../../charts/states";
 import { celsius, percent, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { gpuName, subjectName } from "../../lib/links";
@@ -9,12 +9,6 @@ export const nameOfGpu = (gpu: Gpu) =>
   gpu.device === null ? "A GPU that nothing reports" : gpuName(gpu.device, gpu.instance);
 
 export function GpuTip({ node, gpu }: { node: MapNode; gpu: Gpu }) {
-  const state = (
-    <span className="named">
-      <Swatch state={gpu.state} />
-      {nameOf(gpu.state)}
-    </span>
-  );
   return (
     <>
       <strong>
@@ -22,7 +16,7 @@ export function GpuTip({ node, gpu }: { node: MapNode; gpu: Gpu }) {
       </strong>
       <Pairs
         rows={[
-          ["State", state],
+          ["State", <PlainStateName key="state" state={gpu.state} />],
           ...gpu.holders.map((holder): [string, string] => ["Held by", `${subjectName(holder)} (${holder.team})`]),
           [nameOf("residency"), percent(gpu.residency)],
           [nameOf("smActive"), percent(gpu.smActive)],

@@ -1,10 +1,9 @@
 import { apiUrl } from "../../api/client";
 import { useMe } from "../../api/me";
-import { capitalized } from "../../lib/format";
 import { GLOSSARY } from "../../lib/glossary";
 import { chosenTheme, setTheme, THEMES } from "../../lib/theme";
 import { Card } from "../../ui/basics";
-import { Segments } from "../../ui/form";
+import { capitalizedOptions, Segments } from "../../ui/form";
 import { Pairs } from "../../ui/Tip";
 import { ROLES, roleText } from "./roles";
 import { SettingsPage } from "./SettingsPage";
@@ -37,7 +36,7 @@ export function Account() {
               label="Theme"
               value={chosenTheme.useValue()}
               onChange={setTheme}
-              options={THEMES.map((each) => [each, capitalized(each)] as const)}
+              options={capitalizedOptions(THEMES)}
             />
           </div>
         </Card>

@@ -26,7 +26,7 @@ function TestDialog({ channel: { name, destination, to_owner: toOwner } }: { cha
       title={`Test ${name}`}
       verb="Send the test"
       change={() => request("post", "channels/{name}/test", { params: { name }, body: { owner: owner || undefined } })}
-      affects={[...LISTS]}
+      affects={LISTS}
       done={({ state, error, remark }) => (
         <Dialog title={state === "delivered" ? "The test was delivered" : "The test was not delivered"}>
           <Notice tone={state === "delivered" ? "good" : "bad"}>
@@ -48,7 +48,7 @@ function DeleteDialog({ name }: { name: string }) {
       verb="Delete"
       danger
       change={() => request("delete", "channels/{name}", { params: { name } })}
-      affects={[...LISTS]}
+      affects={LISTS}
       done="The channel is deleted."
     >
       <p>Its secrets are forgotten, and the messages that wait for it fail.</p>
@@ -94,7 +94,7 @@ function ChannelItem({ channel, edit }: { channel: Channel; edit: () => void }) 
           {status.failed + status.waiting > 0 && (
             <Action
               change={() => request("post", "channels/{name}/retry", { params: { name }, body: {} })}
-              affects={[...LISTS]}
+              affects={LISTS}
               done="They are being sent again."
             >
               Retry

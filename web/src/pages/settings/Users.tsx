@@ -29,7 +29,7 @@ function AddDialog() {
   return (
     <FormDialog title="New user" verb="Add and make a login link" change={add} affects={["users"]} done={showLink}>
       <Input label="Name" required value={name} onChange={setName} />
-      <RightsFields value={rights} onChange={setRights} roles={[...PEOPLE]} />
+      <RightsFields value={rights} onChange={setRights} roles={PEOPLE} />
     </FormDialog>
   );
 }
@@ -74,7 +74,7 @@ function EditDialog({ user }: { user: User }) {
       affects={["users", "me"]}
       done="Saved."
     >
-      <RightsFields value={rights} onChange={setRights} roles={[...PEOPLE]} />
+      <RightsFields value={rights} onChange={setRights} roles={PEOPLE} />
       <div className="row">
         <Button onClick={() => openDialog(<LinkDialog {...params} />)}>Login link…</Button>
         <Action

@@ -1,7 +1,7 @@
 import { useApi, type Schemas } from "../../api/client";
 import { capitalized, distinct } from "../../lib/format";
 import { WEEK } from "../../lib/range";
-import { Input, Select } from "../../ui/form";
+import { capitalizedOptions, Input, Select } from "../../ui/form";
 
 export type Role = Schemas["Role"];
 
@@ -15,7 +15,7 @@ export const ROLES: Record<Role, string> = {
 export const roleText = ({ role, teams }: { role: Role; teams: string[] }) =>
   capitalized(role) + (role === "member" ? ` of ${teams.join(", ")}` : "");
 
-export function useTeamNames() {
+function useTeamNames() {
   const groups = useApi("ledger", { ...WEEK, by: "team" }).data?.groups ?? [];
   return distinct(groups.map((row) => row.key)).filter((team) => !team.startsWith("("));
 }
@@ -32,7 +32,7 @@ export function RightsFields({
 }: {
   value: Rights;
   onChange: (rights: Rights) => void;
-  roles: Role[];
+  roles: readonly Role[];
 }) {
   const known = useTeamNames();
   return (
@@ -42,7 +42,7 @@ export function RightsFields({
         hint={ROLES[value.role]}
         value={value.role}
         onChange={(role) => onChange({ ...value, role })}
-        options={roles.map((role) => [role, capitalized(role)] as const)}
+        options={capitalizedOptions(roles)}
       />
       {value.role === "member" && (
         <Input
