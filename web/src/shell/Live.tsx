@@ -9,7 +9,7 @@ const LOOKS = {
   live: { name: "Live", tone: "good", meaning: "The page updates as samples arrive." },
   stale: { name: "Stale", tone: "warn", meaning: "The server has stopped sending updates." },
   disconnected: { name: "Disconnected", tone: "bad", meaning: "The server cannot be reached." },
-  silent: { name: "No fresh samples", tone: "warn", meaning: "The server answers, but every node is silent." },
+  silent: { name: "No fresh samples", tone: "warn", meaning: "The server answers, but no node is reporting." },
 };
 
 export function LiveMark() {

@@ -7,9 +7,10 @@ import { openDialog } from "../../ui/Dialog";
 import { Segments } from "../../ui/form";
 import { NewTokenDialog } from "./Tokens";
 
-const WAYS = ["prometheus", "agent", "write", "kubernetes", "local"] as const;
+const WAYS = ["prometheus", "exporter", "agent", "write", "kubernetes", "local"] as const;
 const WAY_NAMES = {
   prometheus: "Prometheus",
+  exporter: "Exporter",
   agent: "Agent",
   write: "Remote write",
   kubernetes: "Kubernetes",
@@ -45,7 +46,19 @@ function waysToConnect(): Record<(typeof WAYS)[number], { when: string; steps: R
     prometheus: {
       when: "The quickest, if a Prometheus already has dcgm-exporter's metrics. It also copies the past week.",
       steps: [
-        step("Start this server again with its address added.", "gputally serve --prometheus http://prometheus:9090"),
+        step(
+          "Restart this server with the flags that it has now, and the address of that Prometheus.",
+          "gputally serve --prometheus http://prometheus:9090",
+        ),
+      ],
+    },
+    exporter: {
+      when: "For a dcgm-exporter that no Prometheus reads. The history begins now.",
+      steps: [
+        step(
+          "Restart this server with the flags that it has now, and a --scrape for each exporter.",
+          "gputally serve --scrape http://gpu-1:9400/metrics",
+        ),
       ],
     },
     agent: {
@@ -69,14 +82,14 @@ function waysToConnect(): Record<(typeof WAYS)[number], { when: string; steps: R
       when: "Reads nodes, pods and queues, and polls the GPU exporters that it finds. It changes nothing.",
       steps: [
         step(
-          "Start this server again with a kubeconfig, or with --in-cluster.",
+          "Restart this server with the flags that it has now, and a kubeconfig or --in-cluster.",
           "gputally serve --kubeconfig ~/.kube/config",
         ),
       ],
     },
     local: {
       when: "For one workstation.",
-      steps: [step("Start this server again so that it reads its own GPUs.", "gputally serve --local-gpus")],
+      steps: [step("Restart this server with the flags that it has now, and this one.", "gputally serve --local-gpus")],
     },
   };
 }
@@ -98,7 +111,7 @@ export function Connect() {
       <ol className="steps stack">
         {[
           ...steps,
-          <p key="last">The GPUs appear here within a minute, with a check of whether their metrics can be trusted.</p>,
+          <p key="last">Within a minute the overview shows the GPUs, and whether their metrics can be trusted.</p>,
         ].map((each, at) => (
           <li key={at} className="stack tight">
             {each}
