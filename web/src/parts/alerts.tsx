@@ -167,7 +167,7 @@ export function AlertNotes({ alert: { acknowledged, muted, ending, resolved_at: 
   const notes = [
     acknowledged &&
       `Acknowledged by ${acknowledged.by} on ${moment(acknowledged.at)}${acknowledged.note ? `: ${acknowledged.note}` : "."}`,
-    muted && `No messages${muted.until ? ` until ${moment(muted.until)}` : ""}: ${muted.reason}`,
+    muted && `The alert sends no messages${muted.until ? ` until ${moment(muted.until)}` : ""}: ${muted.reason}`,
     ending && end && `${ENDINGS[ending]} on ${moment(end)}.`,
   ];
   return notes.map(

@@ -87,13 +87,15 @@ export function CostStat({ row, currency = "", listed }: Priced) {
   );
 }
 
-export function WastedStat({ row, currency = "", listed }: Priced) {
+/** Beside a sum for a month it needs `after`, to say what time it is for. */
+export function WastedStat({ row, currency = "", listed, after }: Priced & { after?: string }) {
   const hours = row ? row.hours.idle + row.hours.hollow : 0;
   return (
     <Stat
       label={<Term name="wasted" />}
       before={row && wasteOf(row).atLeast && "at least"}
       value={row && money(wasteOf(row).value, currency)}
+      after={after}
     >
       {row && row.allocated_hours > 0 && (
         <>

@@ -105,7 +105,7 @@ function Figures() {
               </div>
             </Stat>
             <UtilizationStats row={total} earlier={earlier} />
-            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
+            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} after="in this range" />
             <ReclaimableStat findings={findings} />
           </div>
           <div className="grid wide-left">

@@ -155,7 +155,7 @@ function Totals({ plan }: { plan: Plan }) {
       <Stat label="GPUs freed" value={amount(total.gpus_freed)}>
         On average; overlaps count once
       </Stat>
-      <Stat label="Worth" value={money(total.monthly_value, currency)} after="a month">
+      <Stat label="The plan is worth" value={money(total.monthly_value, currency)} after="a month">
         {total.list_prices ? (
           <>
             Estimated at <Term name="listPrices">list prices</Term>

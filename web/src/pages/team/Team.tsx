@@ -91,7 +91,7 @@ export function Team() {
         <div className="answer" aria-busy={timeline.isPlaceholderData}>
           <div className="grid stats">
             <CostStat row={total} currency={currency} listed={usesListPrices(ledger)} />
-            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger)} />
+            <WastedStat row={total} currency={currency} listed={usesListPrices(ledger)} after="in this range" />
             <ReclaimableStat findings={findings} />
             <UtilizationStats row={total} />
           </div>

@@ -74,7 +74,12 @@ export function Waste() {
       <Trust audit={findings.audit} faultsOnly />
       <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
         <ReclaimableStat findings={findings} />
-        <WastedStat row={total} currency={currency} listed={usesListPrices(findings.audit.data)} />
+        <WastedStat
+          row={total}
+          currency={currency}
+          listed={usesListPrices(findings.audit.data)}
+          after="in this range"
+        />
         <HoursStat state="idle" row={total} />
         <HoursStat state="hollow" row={total} />
       </div>
