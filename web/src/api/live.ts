@@ -1,3 +1,4 @@
+import type { Query } from "@tanstack/react-query";
 import { createStore } from "../lib/store";
 import { apiUrl, queries, request, type Schemas } from "./client";
 
@@ -15,6 +16,9 @@ const RETRY_AFTER = 2000;
 let source: EventSource | undefined;
 let openedAt = 0;
 
+/** What is asked once, such as a plan or a replay, stays as it is unless it failed. */
+const missedUpdates = (query: Query) => Number.isFinite(query.meta?.fresh) || query.state.error !== null;
+
 function open() {
   source?.close();
   openedAt = Date.now();
@@ -24,7 +28,7 @@ function open() {
     heardAt.set(Date.now());
     connection.set("live");
     queries.setQueryData(["fleet", {}], JSON.parse(event.data) as Schemas["Fleet"]);
-    if (wasAway) void queries.invalidateQueries();
+    if (wasAway) void queries.invalidateQueries({ predicate: missedUpdates });
     else refresh();
   });
   source.onerror = () => {

@@ -173,7 +173,7 @@ export function Cost() {
           {note}
         </Notice>
       ))}
-      {!ledger.error && (
+      {(total ?? !ledger.error) && (
         <div className="grid stats" aria-busy={ledger.isPlaceholderData}>
           <CostStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
           <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />

@@ -11,7 +11,7 @@ import { usesListPrices, WastedStat } from "../../parts/ledger";
 import { Trust } from "../../parts/Trust";
 import { findingKey, useFindings, type Finding } from "../../parts/useFindings";
 import { Page } from "../../shell/Page";
-import { Async, Empty } from "../../ui/Async";
+import { Async, Empty, Problem } from "../../ui/Async";
 import { Card, DownloadLink, Stat } from "../../ui/basics";
 import { Filter, Search, Segments } from "../../ui/form";
 import { ShowMore } from "../../ui/Table";
@@ -72,17 +72,21 @@ export function Waste() {
       }
     >
       <Trust audit={findings.audit} faultsOnly />
-      <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
-        <ReclaimableStat findings={findings} />
-        <WastedStat
-          row={total}
-          currency={currency}
-          listed={usesListPrices(findings.audit.data)}
-          after="in this range"
-        />
-        <HoursStat state="idle" row={total} />
-        <HoursStat state="hollow" row={total} />
-      </div>
+      {timeline.error && !total ? (
+        !findings.audit.error && <Problem error={timeline.error} retry={timeline.refetch} />
+      ) : (
+        <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
+          <ReclaimableStat findings={findings} />
+          <WastedStat
+            row={total}
+            currency={currency}
+            listed={usesListPrices(findings.audit.data)}
+            after="in this range"
+          />
+          <HoursStat state="idle" row={total} />
+          <HoursStat state="hollow" row={total} />
+        </div>
+      )}
       <div className="row apart">
         <Segments label="Which findings" value={list} onChange={setList} options={lists} />
         <div className="row grow end">
