@@ -5,6 +5,7 @@ import { presentIn, StateLegend, Swatch } from "../../charts/states";
 import { amount, byName, capitalized, compact, duration, money, percent, shortModel, sum } from "../../lib/format";
 import { nodeHref, UNATTRIBUTED, workloadHref } from "../../lib/links";
 import { useRange, type Range } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { hoursOf, hue, isEmpty, OTHER_HUE } from "../../lib/states";
 import { hrefOf, useChoice, useParam } from "../../lib/url";
 import { CostStat, ledgerColumns, usesListPrices, WastedStat } from "../../parts/ledger";
@@ -12,7 +13,7 @@ import { remarks } from "../../parts/Remarks";
 import { NothingRecorded } from "../../parts/timeline";
 import { Async } from "../../ui/Async";
 import { Badge, Card, DownloadLink, Figure, Notice, Stat } from "../../ui/basics";
-import { Search, Segments } from "../../ui/form";
+import { capitalizedOptions, Search, Segments } from "../../ui/form";
 import { Link } from "../../ui/Link";
 import { Table } from "../../ui/Table";
 import { Pairs, Term } from "../../ui/Tip";
@@ -100,9 +101,7 @@ function Breakdown({ ledger, search }: { ledger: Schemas["Ledger"]; search: stri
     <>
       <Table
         label={`Cost by ${by}`}
-        rows={groups.filter((row) =>
-          `${row.namespace ?? ""}/${row.key}`.toLowerCase().includes(search.trim().toLowerCase()),
-        )}
+        rows={groups.filter((row) => searchFor(search)(`${row.namespace ?? ""}/${row.key}`))}
         total={shownTotal}
         order={{ title: "Cost", descending: true }}
         columns={[
@@ -174,7 +173,7 @@ export function Cost() {
           {note}
         </Notice>
       ))}
-      {!ledger.error && (
+      {(total ?? !ledger.error) && (
         <div className="grid stats" aria-busy={ledger.isPlaceholderData}>
           <CostStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
           <WastedStat row={total} currency={currency} listed={usesListPrices(ledger.data)} />
@@ -193,12 +192,7 @@ export function Cost() {
       )}
       <div className="row">
         <span className="soft small">Group by</span>
-        <Segments
-          label="Group by"
-          value={by}
-          onChange={setBy}
-          options={GROUPINGS.map((each) => [each, capitalized(each)] as const)}
-        />
+        <Segments label="Group by" value={by} onChange={setBy} options={capitalizedOptions(GROUPINGS)} />
       </div>
       <Card title={`Over time, by ${by}`}>
         <Async query={timeline} height={240}>

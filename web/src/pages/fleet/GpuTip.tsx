@@ -1,20 +1,14 @@
-import { Swatch } from "../../charts/states";
+import type { Gpu, MapNode } from "../../api/map";
+import { PlainStateName } from "../../charts/states";
 import { celsius, percent, shortModel } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { gpuName, subjectName } from "../../lib/links";
 import { Pairs } from "../../ui/Tip";
-import type { Gpu, MapNode } from "./model";
 
 export const nameOfGpu = (gpu: Gpu) =>
   gpu.device === null ? "A GPU that nothing reports" : gpuName(gpu.device, gpu.instance);
 
 export function GpuTip({ node, gpu }: { node: MapNode; gpu: Gpu }) {
-  const state = (
-    <span className="named">
-      <Swatch state={gpu.state} />
-      {nameOf(gpu.state)}
-    </span>
-  );
   return (
     <>
       <strong>
@@ -22,7 +16,7 @@ export function GpuTip({ node, gpu }: { node: MapNode; gpu: Gpu }) {
       </strong>
       <Pairs
         rows={[
-          ["State", state],
+          ["State", <PlainStateName key="state" state={gpu.state} />],
           ...gpu.holders.map((holder): [string, string] => ["Held by", `${subjectName(holder)} (${holder.team})`]),
           [nameOf("residency"), percent(gpu.residency)],
           [nameOf("smActive"), percent(gpu.smActive)],

@@ -4,19 +4,14 @@ import { amount, distinct } from "../../lib/format";
 import { nameOf } from "../../lib/glossary";
 import { subjectName } from "../../lib/links";
 import { useRange } from "../../lib/range";
+import { searchFor } from "../../lib/search";
 import { useChoice, useParam } from "../../lib/url";
-import {
-  FindingDetails,
-  findingKey,
-  NoFindings,
-  ReclaimableStat,
-  useFindings,
-  type Finding,
-} from "../../parts/findings";
+import { FindingDetails, NoFindings, ReclaimableStat } from "../../parts/findings";
 import { usesListPrices, WastedStat } from "../../parts/ledger";
 import { Trust } from "../../parts/Trust";
+import { findingKey, useFindings, type Finding } from "../../parts/useFindings";
 import { Page } from "../../shell/Page";
-import { Async, Empty } from "../../ui/Async";
+import { Async, Empty, Problem } from "../../ui/Async";
 import { Card, DownloadLink, Stat } from "../../ui/basics";
 import { Filter, Search, Segments } from "../../ui/form";
 import { ShowMore } from "../../ui/Table";
@@ -54,8 +49,7 @@ export function Waste() {
   const findings = useFindings(range, (each) => !team || each.team === team, { row: total });
   const all = findings.audit.data?.findings ?? [];
   const matches = (each: Finding) =>
-    (!kind || each.kind === kind) &&
-    [subjectName(each), each.user, ...each.nodes].join(" ").toLowerCase().includes(search.trim().toLowerCase());
+    (!kind || each.kind === kind) && searchFor(search)(subjectName(each), each.user, ...each.nodes);
   const shown = findings[list].filter(matches);
   const kinds = [...new Set(all.map((each) => each.kind))].map((each) => [each, nameOf(each)] as const);
   const lists = LISTS.map(
@@ -78,12 +72,21 @@ export function Waste() {
       }
     >
       <Trust audit={findings.audit} faultsOnly />
-      <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
-        <ReclaimableStat findings={findings} />
-        <WastedStat row={total} currency={currency} listed={usesListPrices(findings.audit.data)} />
-        <HoursStat state="idle" row={total} />
-        <HoursStat state="hollow" row={total} />
-      </div>
+      {timeline.error && !total ? (
+        !findings.audit.error && <Problem error={timeline.error} retry={timeline.refetch} />
+      ) : (
+        <div className="grid stats" aria-busy={timeline.isPlaceholderData}>
+          <ReclaimableStat findings={findings} />
+          <WastedStat
+            row={total}
+            currency={currency}
+            listed={usesListPrices(findings.audit.data)}
+            after="in this range"
+          />
+          <HoursStat state="idle" row={total} />
+          <HoursStat state="hollow" row={total} />
+        </div>
+      )}
       <div className="row apart">
         <Segments label="Which findings" value={list} onChange={setList} options={lists} />
         <div className="row grow end">
