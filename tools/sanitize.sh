@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# sanitize.sh BUILD [PYTEST ARGUMENT...]: the tests on a sanitized build. `./run sanitize` makes that first.
+# sanitize.sh BUILD [--quick | PYTEST ARGUMENT...]: the tests on a sanitized build, which `./run sanitize` makes.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build=$1
@@ -14,8 +14,13 @@ export ASAN_OPTIONS=$common UBSAN_OPTIONS=$common:print_stacktrace=1 TSAN_OPTION
 export GPUTALLY_BUILD=$build GPUTALLY_SANITIZED=1
 
 status=0
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error |
-  sed -u '/ Start  *[0-9]*:/d;/ Passed /d' || status=1
+if [[ ${1:-} == --quick ]]; then
+  # These need no program but gputally, which saves a third of the build.
+  set -- tests/e2e/stores/test_concurrency.py tests/e2e/server/test_write.py tests/e2e/released
+else
+  ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error |
+    sed -u '/ Start  *[0-9]*:/d;/ Passed /d' || status=1
+fi
 # Packages and images are made of the ordinary build.
 /usr/bin/python3 -m pytest -q --ignore tests/e2e/install "$@" || status=1
 for report in "$reports"/*; do

@@ -44,7 +44,8 @@ void expect_keys_in_any_pieces(std::string_view bytes) {
   top::Controls single;
   std::string waiting;
   for (const char byte : bytes) {
-    if (!top::ends_within_key(waiting += byte)) top::press(std::exchange(waiting, {}), kPage, single);
+    waiting += byte;
+    if (!top::ends_within_key(waiting)) top::press(std::exchange(waiting, {}), kPage, single);
   }
   top::press(waiting, kPage, single);
   const auto state = [](const top::Controls& of) {
