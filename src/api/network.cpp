@@ -17,7 +17,7 @@ constexpr int kMappedBits = 96;
 std::optional<Bytes> parse_address(std::string_view text) {
   const std::string whole = (contains(text, ":") ? "" : "::ffff:") + std::string(text.substr(0, text.find('%')));
   Bytes bytes{};
-  const bool plausible = contains(text, ":") || contains(text, ".");
+  const bool plausible = (contains(text, ":") || contains(text, ".")) && text.find('\0') == std::string_view::npos;
   return plausible && inet_pton(AF_INET6, whole.c_str(), bytes.data()) == 1 ? std::optional(bytes) : std::nullopt;
 }
 

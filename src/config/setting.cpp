@@ -1,11 +1,14 @@
 #include "config/setting.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <sstream>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/line_reader.h"
@@ -17,6 +20,41 @@ constexpr std::size_t kMaxBytes = 4U << 20U;
 // Aliases can make a small file stand for a huge or endless tree.
 constexpr std::size_t kMaxNodes = 200'000;
 constexpr int kMaxDepth = 32;
+
+// A dry run, which keeps nothing. At a stray comma yaml-cpp finds empty documents until memory runs out.
+class Rehearsal : public YAML::EventHandler {
+ public:
+  // Throws as the loader would. False where there is too much to load.
+  static bool fits(const std::string& yaml) {
+    std::istringstream in(yaml);
+    YAML::Parser parser(in);
+    Rehearsal seen;
+    while (parser.HandleNextDocument(seen)) {
+    }
+    return seen.nodes_ <= 2 * kMaxNodes;  // keys count here too
+  }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(document_at_, mark.pos) == mark.pos) throw YAML::ParserException(mark, "a stray character");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override { ++nodes_; }
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override { ++nodes_; }
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {
+    ++nodes_;
+  }
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override { ++nodes_; }
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override { ++nodes_; }
+
+ private:
+  int document_at_ = -1;
+  std::size_t nodes_ = 0;
+};
 
 }  // namespace
 
@@ -74,6 +112,7 @@ class SettingBuilder {
 
 Result<Setting> Setting::parse(const std::string& yaml, const std::string& file) {
   try {
+    if (!Rehearsal::fits(yaml)) return invalid(fmt::format("{}: beyond the limit of {} values", file, kMaxNodes));
     std::vector<YAML::Node> documents = YAML::LoadAll(yaml);
     const auto has_content = [](const YAML::Node& document) { return !document.IsNull(); };
     const auto first = std::ranges::find_if(documents, has_content);

@@ -104,7 +104,7 @@ Status decode_block(std::string_view block, Millis hour, Interval when, Words& w
   while (const std::uint64_t present = in.take_below(1ULL << kFieldCount)) {
     StreamKey key;
     code(in, key);
-    if (key.exporter >= Exporter::kCount || key.claim.trust > Trust::kUnrequested) in.spoil();
+    if (!has_known_kinds(key)) in.spoil();
     PerField<Points>& fields = into.streams[std::move(key)];
     for (std::size_t i = 0; i < kFieldCount; ++i) {
       if ((present >> i & 1U) != 0) columns.read(steps_per_unit(kFields[i]), fields.items[i]);
@@ -113,11 +113,16 @@ Status decode_block(std::string_view block, Millis hour, Interval when, Words& w
   while (!in.done() && in.take_below(2) == 1) {
     FactKey key;
     code(in, key);
-    if (key.kind >= FactKind::kCount) in.spoil();
+    if (!has_known_kinds(key)) in.spoil();
     const double steps = steps_per_unit(key);
     columns.read(steps, into.facts[std::move(key)]);
   }
   return in.check("a block of samples");
 }
+
+bool has_known_kinds(const StreamKey& key) {
+  return key.exporter < Exporter::kCount && key.claim.trust <= Trust::kUnrequested;
+}
+bool has_known_kinds(const FactKey& key) { return key.kind < FactKind::kCount; }
 
 }  // namespace gputally

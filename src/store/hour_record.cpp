@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t kMostCached = 200'000;
 constexpr GpuTime kWholePart = kBucket * 1000;
+// Beyond millions of GPUs on one node it is damage, and sums would overflow.
+constexpr Interval kPossibleTimes{0, GpuTime{1} << 54U};
 
 // In the order of kReadingFields. Means keep more digits than samples, so that sums agree with an audit's.
 using Precision = std::array<double, kReadingFields.size()>;
@@ -208,7 +210,7 @@ Status HourCodec::decode(std::string_view bytes, Millis hour, HourDepth depth, H
     slice.when = {hour + slice.when.from % kHour, hour + kHour - slice.when.to % kHour};
     slice.time = wrapping_sum(slice.time, gpu_time(1, slice.when.length()));
     code_marks(in, slice);
-    if (!has_known_marks(slice)) in.spoil();
+    if (!has_known_marks(slice) || !kPossibleTimes.holds(slice.time)) in.spoil();
     slice.reading = in.reading(kRunSteps, levels);
     if ((flags >> kFlags.size() & 1U) != 0) in(slice.throughput.emplace());
   }
@@ -280,8 +282,10 @@ Status HourCodec::decode_parts(std::string_view bytes, std::vector<Slice>& slice
     slice.parts.resize(in.take_below(kBucketsInAnHour + 1));
     column.resize(slice.parts.size());
     unpacker.unpack(in, column);
-    for (std::size_t part = 0; part < column.size(); ++part)
+    for (std::size_t part = 0; part < column.size(); ++part) {
       slice.parts[part].time = wrapping_sum(column[part], kWholePart);
+      if (!kPossibleTimes.holds(slice.parts[part].time)) in.spoil();
+    }
     for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
       if (!(slice.reading.*kPartFields[i])) continue;
       unpacker.unpack(in, column);

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "store/block_codec.h"
 #include "store/codec.h"
 
 namespace gputally {
@@ -54,13 +55,18 @@ Status replay_record(std::string_view payload, std::vector<SeriesPtr>& described
     } else if (entry == kDescribeStream) {
       StreamKey key;
       code(in, key);
+      if (!has_known_kinds(key)) in.spoil();
+      if (!in.ok()) break;
       GT_ASSIGN(described.emplace_back(), head.series(key, kFields[in.take_below(kFieldCount)]));
     } else if (entry == kDescribeFact) {
       FactKey key;
       code(in, key);
+      if (!has_known_kinds(key)) in.spoil();
+      if (!in.ok()) break;
       GT_ASSIGN(described.emplace_back(), head.series(key));
     } else {
-      at += in.take_signed();
+      at = wrapping_sum(at, in.take_signed());
+      if (!Interval{0, kEndOfTime}.holds(at)) in.spoil();
       samples.push_back({described[entry - kFirstSeries].get(), at, in.take_signed()});
     }
   }

@@ -110,10 +110,11 @@ Seeds kubelet_replies() {
 }  // namespace
 
 std::vector<Target> cluster_targets() {
-  return {{"kubernetes", fuzz_kubernetes,
-           "kubernetes/objects.cpp kubernetes/details.cpp kubernetes/dra.cpp kubernetes/kueue.cpp "
-           "kubernetes/exporters.cpp kubernetes/facts.cpp model/notes.h"},
-          {"agent", fuzz_agent, "collect/device_ids.cpp collect/process.cpp collect/exporter.cpp", kubelet_replies}};
+  return {
+      {"kubernetes", fuzz_kubernetes,
+       "kubernetes/objects.cpp kubernetes/details.cpp kubernetes/dra.cpp kubernetes/kueue.cpp "
+       "kubernetes/exporters.cpp kubernetes/facts.cpp model/notes.h"},
+      {"agent", fuzz_agent, "collect/device_ids.cpp collect/process.cpp collect/dcgm_exporter.cpp", kubelet_replies}};
 }
 
 }  // namespace gputally::fuzz

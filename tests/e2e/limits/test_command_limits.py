@@ -169,3 +169,14 @@ def test_the_samples_of_files(tmp_path, stamp):
     line = f"duty_cycle{{accelerator_id=\"a\"}} 1 {stamp}\n"
     status, said = run("audit", packed(tmp_path / "samples.gz", (line * 100_000, 2000), (line, 1)), mib=10240)
     assert status == 2 and ":200000001: " in said and "limit of 200000000 " in said
+
+
+@pytest.mark.parametrize("text, words", [
+    (",teams: {}\n", ":1: not valid YAML"),
+    ('{"teams": {}},\n', ":1: not valid YAML"),
+    (("- [" + "1," * 500 + "1]\n") * 4000, "limit of 200000 values"),
+], ids=["a comma first", "a comma last", "two million values"])
+def test_a_config_that_would_fill_memory(tmp_path, text, words):
+    (tmp_path / "config.yaml").write_text(text)
+    status, said = run("rules", "list", "--config", tmp_path / "config.yaml", mib=256)
+    assert status == 2 and words in said, said
