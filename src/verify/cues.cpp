@@ -135,7 +135,7 @@ Cues cues_of(std::span<const Token> clause, bool after_percent) {
   Cues cues;
   bool described = false;  // past a copula, words describe and do not narrow
   bool in_subject = true;
-  std::string unnamed;
+  const Token* unnamed = nullptr;
   for (std::size_t at = 0; at < clause.size(); ++at) {
     const Token& token = clause[at];
     const auto reason = [&] { return fmt::format("{} ('{}')", token.why, excerpt(token.text)); };
@@ -167,7 +167,7 @@ Cues cues_of(std::span<const Token> clause, bool after_percent) {
           break;
         }
         cues.kind = token.kind;
-        if (!described) unnamed = token.text;
+        if (!described) unnamed = &token;
         break;
       case Tag::kUnknown:
       case Tag::kNarrowing:
@@ -181,9 +181,9 @@ Cues cues_of(std::span<const Token> clause, bool after_percent) {
     in_subject &= token.tag != Tag::kCopula && token.tag != Tag::kMeasure && token.tag != Tag::kMove;
   }
   if (cues.has(Tag::kTogether) && cues.doubt.starts_with("it does not say")) cues.doubt.clear();
-  if (!unnamed.empty() && (cues.subjects.empty() || !has_kind(cues.subjects[0], *cues.kind))) {
+  if (unnamed != nullptr && (cues.subjects.empty() || !has_kind(cues.subjects[0], *unnamed->kind))) {
     cues.stranger = true;
-    if (cues.doubt.empty()) cues.doubt = fmt::format("it does not say which {}", lower(unnamed));
+    if (cues.doubt.empty()) cues.doubt = fmt::format("it does not say which {}", lower(unnamed->text));
   }
   return cues;
 }
