@@ -59,7 +59,10 @@ Status read_prices(const Setting& root, PriceBook& book) {
   return {};
 }
 
-Status read_team_rules(const Setting& list, const TeamRule& rule, TeamBook& book) {
+// The team that each name has been given to, by its kind, cluster and date.
+using Claims = std::map<std::tuple<TeamRule::By, std::string, std::string, Millis>, std::string>;
+
+Status read_team_rules(const Setting& list, const TeamRule& rule, TeamBook& book, Claims& claims) {
   for (const Setting& item : list.items()) {
     TeamRule& added = book.rules.emplace_back(rule);
     if (item.is_map()) GT_TRY(item.allow({"name", "cluster", "from", "until"}));
@@ -69,13 +72,11 @@ Status read_team_rules(const Setting& list, const TeamRule& rule, TeamBook& book
     GT_TRY(item["until"].read_date(added.when.to));
     if (added.value.empty()) return item.mistake("this needs a 'name'");
     if (added.when.empty()) return item.mistake("'until' must be after 'from'");
-    for (const TeamRule& other : std::span(book.rules).first(book.rules.size() - 1)) {
-      const bool clashes = other.by == added.by && other.by != TeamRule::By::kGroup && other.value == added.value &&
-                           other.cluster == added.cluster && other.when.from == added.when.from;
-      if (clashes) {
-        return item.mistake(fmt::format("'{}' already belongs to '{}'", excerpt(added.value), excerpt(other.team)),
-                            "To move it, write it as {name: NAME, from: DATE}.");
-      }
+    if (added.by == TeamRule::By::kGroup) continue;
+    const auto [claim, first] = claims.try_emplace({added.by, added.value, added.cluster, added.when.from}, added.team);
+    if (!first) {
+      return item.mistake(fmt::format("'{}' already belongs to '{}'", excerpt(added.value), excerpt(claim->second)),
+                          "To move it, write it as {name: NAME, from: DATE}.");
     }
   }
   return {};
@@ -83,6 +84,7 @@ Status read_team_rules(const Setting& list, const TeamRule& rule, TeamBook& book
 
 Status read_teams(const Setting& teams, TeamBook& book) {
   GT_ASSIGN(const auto entries, teams.entries());
+  Claims claims;
   for (const Setting& team : entries) {
     GT_TRY(team.allow({"aliases", "labels", "namespaces", "users", "groups"}));
     for (const Setting& alias : team["aliases"].items()) {
@@ -96,7 +98,7 @@ Status read_teams(const Setting& teams, TeamBook& book) {
     using enum TeamRule::By;
     for (const auto& [key, by] :
          {std::pair("labels", kLabel), {"namespaces", kNamespace}, {"users", kUser}, {"groups", kGroup}}) {
-      GT_TRY(read_team_rules(team[key], {team.key(), by}, book));
+      GT_TRY(read_team_rules(team[key], {team.key(), by}, book, claims));
     }
   }
   return {};
