@@ -18,6 +18,10 @@ Reading ratio_of_percent(unsigned value) { return value <= 100 ? value / 100.0 :
 CardReader::CardReader(const nvml::Library& api, nvml::CallInProgress& in_progress, unsigned index, Millis longest_span)
     : call_(api, in_progress), index_(index), longest_span_(longest_span) {}
 
+CardReader::~CardReader() {
+  if (events_ != nullptr) call_(call_.api.event_set_free, events_);
+}
+
 Problem CardReader::attach() {
   const nvml::Library& api = call_.api;
   nvml::Device card = nullptr;

@@ -13,6 +13,9 @@ class CardReader {
  public:
   // Readings more than `longest_span` apart are not joined: nobody knows what happened between them.
   CardReader(const nvml::Library& api, nvml::CallInProgress& in_progress, unsigned index, Millis longest_span);
+  CardReader(const CardReader&) = delete;
+  CardReader& operator=(const CardReader&) = delete;
+  ~CardReader();
 
   // Finds the card if need be, so a card that comes back is read again.
   Outcome<CardReading> read(Millis now, bool profile);

@@ -169,13 +169,10 @@ void Head::mark(Series& series, Millis at) {
       series.newest > 0 && at > series.newest && floor_to(at, kContext) == floor_to(series.newest, kContext);
   Interval reach{at - (follows ? std::min(kReachInSamples * interval, kContext) : interval + kContext) - 1,
                  at + (follows ? 3 * interval : interval + kContext)};
-  if (interval > kSparse) {
-    reach = reach.spanning({at - kWidestContext, at});
-    series.unsettled = kReachInSamples;
-  }
+  if (interval > kSparse) series.unsettled = kReachInSamples;
   if (series.unsettled > 0) {
     // An earlier sample may have been taken to stand for that long.
-    reach = reach.spanning({at, at + kWidestContext + kContext});
+    reach = reach.spanning({at - kWidestContext, at + kWidestContext + kContext});
     --series.unsettled;
   }
   series.newest = std::max(series.newest, at);

@@ -40,7 +40,8 @@ def test_owners_come_change_and_go(agent, tmp_path):
         page = agent.until(lambda page: page.value("agent_kubelet_up") == 0)
         assert page.owners(gpu_index=0) == ["default/second"]
         assert page.value("gpu_owners_known", gpu_index=0) == 0
-        agent.until_logged("kubelet.sock: nothing listens there")
+        agent.until_logged("no answer on")
+        assert "port 80" not in agent.log()  # libcurl's own words for a socket that nobody listens on
 
         lab.start("kubelet")
         page = agent.until(lambda page: page.value("agent_kubelet_up") == 1 and page.owners(gpu_index=0))

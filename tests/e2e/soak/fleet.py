@@ -31,6 +31,8 @@ class Spell:
     def __init__(self, rng, node, gpu):
         self.state = rng.choice(["working", "working", *READINGS])
         self.left = rng.randint(70, 150) if rng.random() < 0.03 else rng.randint(2, 20)
+        if self.state == "unverified":
+            self.left = max(self.left, 3)  # or the SM activity from before would stand for it
         self.namespace, self.facts, who = None, [], {}
         if self.state:
             self.namespace, job = rng.choice(NAMESPACES), f"job-{rng.getrandbits(64):016x}"
