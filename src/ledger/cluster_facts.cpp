@@ -13,6 +13,13 @@ void record(Versions<T>& history, const Steps& steps, const T& value) {
   for (const Step& step : while_positive(steps)) history.emplace(step.from, value);
 }
 
+// More GPUs than any node or pod has, even as replicas, are a wrong reading, and would overflow the ledger.
+Steps while_possible(Steps counts) {
+  constexpr double kMostUnits = 100'000;
+  std::erase_if(counts, [](const Step& step) { return step.value > kMostUnits; });
+  return while_positive(counts);
+}
+
 }  // namespace
 
 ClusterFacts::ClusterFacts(const Observations& observations, const std::string& cluster, Interval range,
@@ -57,7 +64,7 @@ void ClusterFacts::add(const FactKey& fact, const Steps& steps) {
     case FactKind::kNodeCapacity:
     case FactKind::kNodeAllocatable: {  // sorted after capacity, so it only fills holes
       NodeFacts& node = nodes_[fact.name];
-      const Steps count = while_positive(steps);
+      const Steps count = while_possible(steps);
       node.capacity[fact.detail] = overlay(std::move(node.capacity[fact.detail]), count);
       cover(node.listed, count);
       break;
@@ -79,7 +86,7 @@ void ClusterFacts::add(const FactKey& fact, const Steps& steps) {
 }
 
 void ClusterFacts::add_request(const FactKey& fact, const Steps& steps) {
-  const Steps count = while_positive(steps);
+  const Steps count = while_possible(steps);
   if (count.empty()) return;
   has_requests_ |= fact.kind == FactKind::kPodRequest;
   Pod& requester = pod(fact);

@@ -57,6 +57,9 @@ void code_signs(auto& io, auto& signs) {
     io(signs.impossible_example.at, signs.impossible_example.field, signs.impossible_example.value);
 }
 
+// So that whatever is written can be read.
+GpuTime possible(GpuTime time) { return std::clamp(time, kPossibleTimes.from, kPossibleTimes.to - 1); }
+
 }  // namespace
 
 // A place, owner or device is written out the first time, as 1 and its bytes, and by its number plus 2 after that.
@@ -158,7 +161,8 @@ std::string HourCodec::encode(const HourRecord& record, Millis hour) {
     for (std::size_t i = 0; i < kFlags.size(); ++i) flags |= slice.*kFlags[i] ? 1U << i : 0;
     // Times are taken from the hour's ends, and GPU time from one whole card's, since that is mostly zero.
     out(flags);
-    out.sparse(slice.when.from - hour, hour + kHour - slice.when.to, slice.time - gpu_time(1, slice.when.length()));
+    out.sparse(slice.when.from - hour, hour + kHour - slice.when.to,
+               possible(slice.time) - gpu_time(1, slice.when.length()));
     code_marks(out, slice);
     out.reading(slice.reading, kRunSteps, levels);
     if (slice.throughput) out(*slice.throughput);
@@ -262,7 +266,8 @@ std::string HourCodec::encode_parts(const std::vector<Slice>& slices) {
   for (const Slice& slice : slices) {
     put_unsigned(bytes, slice.parts.size());
     column.resize(slice.parts.size());
-    std::ranges::transform(slice.parts, column.begin(), [](const Slice::Part& part) { return part.time - kWholePart; });
+    std::ranges::transform(slice.parts, column.begin(),
+                           [](const Slice::Part& part) { return possible(part.time) - kWholePart; });
     packer.pack(column, bytes);
     for (std::size_t i = 0; i < kPartSteps.size(); ++i) {
       if (!(slice.reading.*kPartFields[i])) continue;

@@ -23,9 +23,18 @@ void put_sums(Encoder& out, const Sums& sums) {
   for (const auto mean : kMeans) out.sparse((sums.*mean).sum, (sums.*mean).weight - observed(sums));
 }
 
-Sums take_sums(Decoder& in) {
+// `total` is of a period's rows so far. Where they could not be added up, they are damaged.
+Sums take_sums(Decoder& in, double& total) {
+  constexpr double kMostTime = 9e18;
   Sums sums;
   code_times(in, sums);
+  for (const GpuTime time : {sums.capacity, sums.requested, sums.inferred, sums.unattributed, sums.estimated})
+    total += std::abs(static_cast<double>(time));
+  for (const GpuTime time : sums.states) total += std::abs(static_cast<double>(time));
+  if (total > kMostTime) {
+    in.spoil();
+    return {};
+  }
   for (const auto mean : kMeans) {
     in.sparse((sums.*mean).sum, (sums.*mean).weight);
     (sums.*mean).weight += observed(sums);
@@ -64,11 +73,11 @@ class SumStore::Gatherer {
   Status add(std::string_view stored, Millis at) {
     auto& rows = stored_[epoch(at)];
     Decoder in(stored, nullptr);
-    while (!in.done()) {
+    for (double total = 0; !in.done();) {
       const std::string_view name = in.take_text();
       auto row = rows.find(name);
       if (row == rows.end()) row = rows.emplace(name, Sums()).first;
-      row->second += take_sums(in);
+      row->second += take_sums(in, total);
     }
     return in.check("a sum");
   }

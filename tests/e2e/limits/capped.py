@@ -32,7 +32,7 @@ def run(*words, program=PROGRAM, stdin="", mib=USUAL_MIB, **options):
 
 class CappedServer(Server):
     def __init__(self, *words, mib=USUAL_MIB, **options):
-        super().__init__(*words, **options)
+        super().__init__(*words, env={"GPUTALLY_CHECK_REPLIES": "0"}, **options)  # that check doubles a reply's memory
         self.mib = mib
 
     def start(self):

@@ -257,3 +257,11 @@ def test_the_lines_of_a_bill(tmp_path):
         status, text = server.call("explain", team="a", start=scene.start, end=scene.start + 5000 * 60)
         assert status == 200 and json.loads(text)["next_cursor"], text
         assert_refused(server.call("explain", team="a", start=scene.start), "limit of 500000 lines")
+
+
+@pytest.mark.parametrize("gpus, counted", [(100_000, 100_000), (100_001, 0), (1e8, 0), (1e12, 0)])
+def test_the_gpus_of_a_node(tmp_path, gpus, counted):
+    scene = Scene(start=START).node((0, 1), gpus).pod((0, 1), "a/p", gpus).job((0, 1), BUSY, "b/q", 0, "sound")
+    with CappedServer(tmp_path) as server:
+        total = server.push(scene).ask("ledger")["total"]
+    assert total["capacity_hours"] == total["requested_hours"] == 1 + counted
