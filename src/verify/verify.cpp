@@ -188,6 +188,7 @@ Result<std::vector<Check>> check_text(std::string_view text, const review::Revie
   std::string lines = valid_utf8(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   if (contains(lines, "\n")) std::erase(lines, '\r');
   std::ranges::replace(lines, '\r', '\n');
+  std::ranges::replace(lines, '\f', ' ');  // which passages_of() uses as a mark
   Facts ledger(review);
   std::vector<Claim> claims = claims_of(passages_of(lines), ledger.lexicon(), quotes_of(review));
   if (claims.size() > kMostFigures)
