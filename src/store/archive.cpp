@@ -53,12 +53,16 @@ Archive::Archive(Database db)
       sums_(db_, words_, hours_) {}
 
 Status Archive::transaction(Millis now, const std::function<Status()>& work) {
-  words_.set_time(now);
-  Status outcome = db_.transaction(work);
-  if (!outcome) {
+  const auto forget = [&] {
     words_.forget();
     hours_.forget();
-  }
+    forgot_at_ = now;
+  };
+  // Pods come and go, and the names of those that went would fill the caches.
+  if (std::abs(now - forgot_at_) > 6 * kHour) forget();
+  words_.set_time(now);
+  Status outcome = db_.transaction(work);
+  if (!outcome) forget();
   return outcome;
 }
 

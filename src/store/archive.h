@@ -84,6 +84,7 @@ class Archive {
   LinkStore links_;
   HourStore hours_;
   SumStore sums_;
+  Millis forgot_at_ = 0;
 };
 
 }  // namespace gputally
