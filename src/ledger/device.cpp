@@ -40,6 +40,7 @@ class SourceMerger {
       if (is_health(field)) break;
       if (std::ranges::all_of(streams_, [&](StreamRef stream) { return points(stream, field).empty(); })) continue;
       signals[field] = field_steps(field);
+      for (const StreamRef stream : streams_) end_with_owner(stream, field, signals[field]);
       cover(seen, signals[field]);
       for (const StreamRef stream : streams_) note_holder(stream, field, signals[field]);
     }
@@ -79,6 +80,28 @@ class SourceMerger {
     }
     settle(all);
     return to_steps(all, lone_interval_);
+  }
+
+  // A signal that comes and goes can seem to be sampled rarely. Its last sample must not bill a pod that has left.
+  void end_with_owner(StreamRef stream, Field field, Steps& steps) const {
+    const Millis slack = 3 * lone_interval_;
+    const auto own = points(stream, field);
+    if (streams_.size() == 1 || own.empty()) return;
+    Step& step = *std::ranges::lower_bound(steps, own.back().at, {}, &Step::from);
+    if (step.to - step.from <= slack) return;
+    Millis last = step.from;
+    for (const Field each : kFields) {
+      if (const auto more = points(stream, each); !more.empty()) last = std::max(last, more.back().at);
+    }
+    Millis next = kEndOfTime;
+    for (const StreamRef other : streams_) {
+      if (other->first.claim == stream->first.claim) continue;
+      for (const Field each : kFields) {
+        const auto later = points_in(other->second[each], range_.within({last + 1, kEndOfTime}));
+        if (!later.empty()) next = std::min(next, later.front().at);
+      }
+    }
+    if (step.to - next > slack) step.to = next;
   }
 
   [[nodiscard]] Points gather(Field field, bool sharers) const {

@@ -175,3 +175,17 @@ def test_nothing_acknowledged_is_lost_to_kill_9_and_resending_changes_nothing(tm
         rng.shuffle(bodies)
         assert {server.write(body)[0] for body in bodies} == {204}
         assert_true(server, "healthy")
+
+
+def test_a_signal_that_comes_and_goes_bills_no_pod_that_has_left(tmp_path):
+    """Its gaps are 19, 1 and 19 minutes, as those of a series that two replicas write."""
+    scene, blind = Scene(start=START), {"util": 70, "memory": 9000}
+    for first, end, readings, owner in (
+        (0, 17, BUSY, "a/p"), (17, 35, blind, "b/p"), (35, 37, BUSY, "brief/p"), (37, 55, blind, "b/q"),
+        (55, 60, BUSY, "a/q"),
+    ):
+        scene.gpu((first / 60, end / 60), readings, owner)
+    with Server(tmp_path) as server:
+        rows = groups(server.push(scene).ask("ledger"))
+    assert {key: round(60 * row["allocated_hours"], 2) for key, row in rows.items()} == {"a": 22, "b": 36, "brief": 2}
+    assert rows["b"]["hours"]["unverified"] == 0.6
