@@ -209,7 +209,7 @@ class Layout {
       if (labelled ||
           !(hangs || line.size() >= kWrappedLine || (open && std::isupper(static_cast<unsigned char>(next[0])) == 0)))
         return text;
-      text += "\n" + without_markup(next);
+      text += (lines_[at_ + 1].number > lines_[at_].number ? "\n" : " ") + without_markup(next);
     }
   }
 
